@@ -1,0 +1,88 @@
+import type { Resources } from '../api/resources.ts';
+import type { NodeSample, PodSample } from '../api/usage.ts';
+import type { Wait } from '../api/wait.ts';
+import type { NodeView, PodView } from '../pods/views.ts';
+import type { Run } from '../profile/run.ts';
+
+/** What a pipeline's plan says about one of its pods. It orders a pod within its own namespace's share only. */
+export interface Advice {
+  /** The longest chain of work from this test's start to the end of its TestRun. */
+  remainingPathSeconds: number;
+  /** The last start that still meets the deadline. */
+  latestStartSeconds?: number;
+  /** The pools that the plan pays for. They bind until `latestStartSeconds`, and while one of them has a node. */
+  pools?: readonly string[];
+}
+
+/** A test whose pod does not exist yet. */
+export interface Upcoming {
+  /** As the pod will look, under a uid of its own. */
+  pod: PodView;
+  startSeconds: number;
+  /** Other work flows around a reserved test. The rest only inform the capacity forecast. */
+  reserved: boolean;
+}
+
+/** Events state how things are, so repeating one is harmless. */
+export type EngineEvent =
+  | { type: 'node'; node: NodeView }
+  | { type: 'nodeGone'; name: string }
+  | { type: 'pod'; pod: PodView }
+  | { type: 'podGone'; uid: string }
+  | { type: 'usage'; pods: readonly PodSample[]; nodes: readonly NodeSample[] }
+  | { type: 'advice'; uid: string; advice: Advice }
+  /** Replaces all that the TestRun announced before. */
+  | { type: 'upcoming'; testRunUid: string; tests: readonly Upcoming[] }
+  | { type: 'bindFailed'; uid: string };
+
+/** Each action is given once. Whoever drives the engine repeats it until it succeeds or the pod is gone. */
+export type Action =
+  /** Lift the scheduling gate. `node` is where the pod is booked, if anywhere. */
+  | { type: 'release'; pod: PodView; cause: 'planned' | 'noNode' | 'budget'; node?: string }
+  /** Open the init gate. */
+  | { type: 'go'; pod: PodView }
+  | { type: 'explain'; pod: PodView; wait: Wait }
+  /** The run is already in the engine's profile library, and only needs storing. */
+  | { type: 'learned'; pod: PodView; run: Run };
+
+/** The nodes that pass, best first. `reason` comes from a small fixed set: kube-scheduler retries when it changes. */
+export interface Filtered {
+  nodes: readonly string[];
+  reason: string;
+}
+
+export type Bound = { plannedStartSeconds: number; go: boolean } | { refused: string };
+
+/** What the engine expects of a managed pod that has not ended. */
+export interface Outlook {
+  pod: PodView;
+  node?: string;
+  startSeconds?: number;
+  endSeconds?: number;
+  /** From 0 to 1, once it runs. */
+  progress?: number;
+  wait?: Wait;
+  /** The most that it is expected to use, and its mean CPU. */
+  peak: Resources;
+  meanCpuCores: number;
+}
+
+/** The scheduler, with no I/O. The operator drives it from a cluster, and the simulator from recorded runs. */
+export interface Scheduler {
+  apply(event: EngineEvent, nowSeconds: number): void;
+  /** Decides. Call it after events, and at `nextStepSeconds` at the latest. */
+  step(nowSeconds: number): Action[];
+  /** Infinity when only an event can change anything. */
+  nextStepSeconds(): number;
+  /** Books the best of the offered nodes provisionally. `pod` may be one that no event has announced yet. */
+  filter(pod: PodView, offered: readonly string[], nowSeconds: number): Filtered;
+  /** Whole scores from 0 to 10, in the order of `nodes`. */
+  prioritize(uid: string, nodes: readonly string[]): number[];
+  /** Commits the booking, on a node that `filter` passed. Follow with `bindFailed` if the write fails. */
+  bind(uid: string, node: string, nowSeconds: number): Bound;
+  outlook(uid: string, nowSeconds: number): Outlook | undefined;
+  outlooks(nowSeconds: number): Outlook[];
+  upcoming(): Upcoming[];
+  /** What is booked on a node right now. */
+  booked(node: string, nowSeconds: number): { uids: string[]; requests: Resources; memoryBytes: number };
+}
