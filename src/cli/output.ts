@@ -1,0 +1,82 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../api/duration.ts';
+import { messageOf } from '../api/errors.ts';
+import { parseQuantity } from '../api/quantity.ts';
+import { MEBIBYTE } from '../api/resources.ts';
+import { printable } from '../report/terminal.ts';
+
+/** `-o, --output`. The first format is the default. */
+export function outputOption(...formats: [string, ...string[]]): Option {
+  return new Option('-o, --output <format>', 'output format').choices(formats).default(formats[0]);
+}
+
+/** Prints to standard output. JSON is indented for a terminal only. */
+export async function printData(format: 'json' | 'yaml', data: unknown): Promise<void> {
+  if (format === 'yaml') return printDocuments([data]);
+  process.stdout.write(`${JSON.stringify(data, undefined, process.stdout.isTTY ? 2 : 0)}\n`);
+}
+
+/** Prints objects as one YAML stream for `kubectl apply -f -`, which reads YAML 1.1: there, a bare `no` is false. */
+export async function printDocuments(documents: readonly unknown[]): Promise<void> {
+  const { stringify } = await import('yaml');
+  const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const;
+  process.stdout.write(documents.map((document) => stringify(document, options)).join('---\n'));
+}
+
+/** One line on standard error, where it stays out of the result. */
+export function notice(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+// The rest are parsers for commander's options, as in `.option('--nodes <count>', 'how many', countArgument, 4)`.
+
+function parseArgument(parse: (text: string) => number, text: string): number {
+  try {
+    return parse(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
+
+function demand(value: number, valid: boolean, expectation: string): number {
+  if (!valid) throw new InvalidArgumentError(`It must be ${expectation}.`);
+  return value;
+}
+
+/** Cores above zero, from a quantity such as 500m or 4. */
+export function cpuArgument(text: string): number {
+  const cores = parseArgument(parseQuantity, text);
+  return demand(cores, cores >= 0.001 && cores <= 100_000, 'a number of cores, such as 500m or 4');
+}
+
+/** Bytes, from a quantity such as 16Gi. Less than a MiB is a forgotten unit. */
+export function memoryArgument(text: string): number {
+  const bytes = parseArgument(parseQuantity, text);
+  return demand(bytes, bytes >= MEBIBYTE, 'at least 1Mi; give a unit, as in 512Mi or 16Gi');
+}
+
+/** Seconds, zero included, from a duration such as 1h30m or a bare number of seconds. */
+export function durationArgument(text: string): number {
+  return parseArgument(parseDuration, /^\d+(\.\d+)?$/.test(text) ? `${text}s` : text);
+}
+
+/** A parser of numbers from `min` to `max`. */
+export function numberArgument(min: number, max: number): (text: string) => number {
+  return (text) => {
+    const value = text.trim() ? Number(text) : NaN;
+    return demand(value, value >= min && value <= max, `a number from ${min} to ${max}`);
+  };
+}
+
+/** A parser of whole numbers from `min` to `max`. */
+export function integerArgument(min: number, max: number): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : NaN;
+    return demand(value, value >= min && value <= max, `a whole number from ${min} to ${max}`);
+  };
+}
+
+/** A whole number from one to a million. */
+export function countArgument(text: string): number {
+  return integerArgument(1, 1_000_000)(text);
+}
