@@ -1,0 +1,146 @@
+import { messageOf } from '../api/errors.ts';
+import type { KubeClient } from './client.ts';
+import { hasCode, KubeError, type Log } from './errors.ts';
+import { keyOf, type KubeObject, type Ref, refOf, type Resource } from './resources.ts';
+import { backoffSeconds, monotonicSeconds, sleep } from './time.ts';
+import { watch, type WatchOptions } from './watch.ts';
+
+export interface CacheOptions<T> extends WatchOptions {
+  /** Reduces an object to what is kept. It must keep the name, namespace, uid and resourceVersion. */
+  trim?: (object: T) => T;
+  /** The kind may not be installed, or not be ours to read. It then counts as empty, and is tried again each minute. */
+  optional?: boolean;
+  log?: Log;
+}
+
+/** `current` is absent after a deletion, and `previous` then holds the object's last state. */
+export type Listener<T> = (current: T | undefined, previous: T | undefined) => void;
+
+/** A live copy of some objects, which heals after resets, silence, `410 Gone` and API server restarts. */
+export class Cache<T extends KubeObject> {
+  /** Resolves once the first list is in. */
+  readonly synced: Promise<void>;
+  readonly #client: KubeClient;
+  readonly #resource: Resource<T>;
+  readonly #options: CacheOptions<T>;
+  readonly #objects = new Map<string, T>();
+  readonly #listeners = new Set<Listener<T>>();
+  #markSynced!: () => void;
+
+  constructor(client: KubeClient, resource: Resource<T>, options: CacheOptions<T> = {}) {
+    this.#client = client;
+    this.#resource = resource;
+    this.#options = options;
+    this.synced = new Promise((resolve) => (this.#markSynced = resolve));
+  }
+
+  get size(): number {
+    return this.#objects.size;
+  }
+
+  get(ref: Ref): T | undefined {
+    return this.#objects.get(keyOf(ref));
+  }
+
+  values(): IterableIterator<T> {
+    return this.#objects.values();
+  }
+
+  /** Calls the listener for every object there is, and then for each change. A reused name is a deletion first. */
+  subscribe(listener: Listener<T>, signal?: AbortSignal): void {
+    if (signal?.aborted) return;
+    for (const object of this.#objects.values()) this.#call(listener, object, undefined);
+    this.#listeners.add(listener);
+    signal?.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
+  }
+
+  /** Keeps the objects grouped by a key, and returns the look-up. Listeners subscribed later see it up to date. */
+  index(groupOf: (object: T) => string | undefined, signal?: AbortSignal): (group: string) => T[] {
+    const groups = new Map<string, Map<string, T>>();
+    this.subscribe((current, previous) => {
+      const key = keyOf(refOf((current ?? previous)!));
+      const [from, to] = [previous && groupOf(previous), current && groupOf(current)];
+      if (from !== undefined && from !== to) {
+        groups.get(from)?.delete(key);
+        if (groups.get(from)?.size === 0) groups.delete(from);
+      }
+      if (current && to !== undefined) groups.set(to, (groups.get(to) ?? new Map<string, T>()).set(key, current));
+    }, signal);
+    return (group) => [...(groups.get(group)?.values() ?? [])];
+  }
+
+  /** Never rejects: it retries until the signal is aborted. */
+  async run(signal: AbortSignal): Promise<void> {
+    let version: string | undefined;
+    let failures = 0;
+    while (!signal.aborted) {
+      const begunSeconds = monotonicSeconds();
+      let pauseSeconds = 0;
+      try {
+        version ??= await this.#relist(signal);
+        for await (const { type, object } of watch(this.#client, this.#resource, this.#options, version, signal)) {
+          version = object.metadata?.resourceVersion;
+          if (type !== 'BOOKMARK') this.#store(object);
+          if (type === 'DELETED') this.#remove(keyOf(refOf(object)));
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        // 504 says that our version is ahead of the server's, as after a restore.
+        if (hasCode(error, 404, 410, 504)) version = undefined;
+        if (this.#options.optional && hasCode(error, 403, 404)) {
+          this.#markSynced();
+          pauseSeconds = 60;
+        } else if (!hasCode(error, 410)) {
+          this.#options.log?.warn({ kind: this.#resource.kind, error: messageOf(error) }, 'watch failed; retrying');
+          pauseSeconds = (error instanceof KubeError && error.retryAfterSeconds) || 0;
+        }
+      }
+      failures = monotonicSeconds() - begunSeconds < 1 ? failures + 1 : 0;
+      await sleep(Math.max(pauseSeconds, failures && backoffSeconds(failures, 3)), signal);
+    }
+  }
+
+  async #relist(signal: AbortSignal): Promise<string> {
+    const missing = new Set(this.#objects.keys());
+    let version = '';
+    for await (const page of this.#client.pages(this.#resource, this.#options, { signal, timeoutSeconds: 60 })) {
+      version = page.metadata.resourceVersion;
+      for (const object of page.items) {
+        missing.delete(keyOf(refOf(object)));
+        this.#store(object);
+      }
+    }
+    for (const key of missing) this.#remove(key);
+    this.#markSynced();
+    return version;
+  }
+
+  #store(received: T): void {
+    const key = keyOf(refOf(received));
+    if (this.#objects.get(key)?.metadata?.uid !== received.metadata?.uid) this.#remove(key);
+    const previous = this.#objects.get(key);
+    if (previous && previous.metadata?.resourceVersion === received.metadata?.resourceVersion) return;
+    delete (received.metadata as { managedFields?: unknown }).managedFields;
+    const object = this.#options.trim?.(received) ?? received;
+    this.#objects.set(key, object);
+    for (const listener of this.#listeners) this.#call(listener, object, previous);
+  }
+
+  #remove(key: string): void {
+    const previous = this.#objects.get(key);
+    if (!previous) return;
+    this.#objects.delete(key);
+    for (const listener of this.#listeners) this.#call(listener, undefined, previous);
+  }
+
+  /** One object that a listener cannot handle must not stop the others from being seen. */
+  #call(listener: Listener<T>, current: T | undefined, previous: T | undefined): void {
+    try {
+      listener(current, previous);
+    } catch (error) {
+      if (!this.#options.log) throw error;
+      const object = keyOf(refOf((current ?? previous)!));
+      this.#options.log.warn({ kind: this.#resource.kind, object, err: error }, 'could not handle a change');
+    }
+  }
+}

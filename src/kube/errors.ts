@@ -1,0 +1,33 @@
+import { UserError } from '../api/errors.ts';
+
+export class KubeError extends UserError {
+  /** The HTTP status, or 0 if there was no answer. In that case a write may still have happened. */
+  readonly code: number;
+  /** The API server's word for it, such as `AlreadyExists`. */
+  readonly reason: string | undefined;
+  readonly retryAfterSeconds: number | undefined;
+
+  constructor(code: number, message: string, reason?: string, retryAfterSeconds?: number) {
+    super(message);
+    this.code = code;
+    this.reason = reason;
+    this.retryAfterSeconds = retryAfterSeconds;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: number[]): error is KubeError {
+  return error instanceof KubeError && codes.includes(error.code);
+}
+
+/** For `.catch`: turns the given refusals into `undefined`. */
+export function ignoring(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  };
+}
+
+/** Where background loops report the failures that they retry. A pino logger is one. */
+export interface Log {
+  warn(fields: object, message: string): void;
+}
