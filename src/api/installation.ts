@@ -51,10 +51,3 @@ export function operatorServerName(namespace: string): string {
 
 /** The name that the operator verifies in an agent's certificate. */
 export const AGENT_SERVER_NAME = COMPONENTS.agent;
-
-/** In PEM, under the names that `node:tls` takes. */
-export interface Credentials {
-  key: string;
-  cert: string;
-  ca: string;
-}
