@@ -1,3 +1,24 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({ test: { include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } });
+// Generous, because tests wait for conditions and must pass on a loaded machine.
+const onCluster = { testTimeout: 240_000, hookTimeout: 240_000 };
+
+// The tiers run one after another. CONTRIBUTING.md describes them.
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
+      {
+        test: {
+          name: 'control-plane',
+          include: ['test/control-plane/**/*.test.ts'],
+          globalSetup: 'test/support/build.ts',
+          // These mostly wait, so more files run at once than a small machine has cores.
+          maxWorkers: 3,
+          sequence: { groupOrder: 1 },
+          ...onCluster,
+        },
+      },
+    ],
+  },
+});
