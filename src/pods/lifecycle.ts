@@ -1,0 +1,121 @@
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { toSeconds } from '../api/duration.ts';
+import { SCHEDULING_GATE } from '../api/names.ts';
+import { isInjected, userContainers } from './containers.ts';
+import type { ContainerView, PodPhase, PodView } from './views.ts';
+
+/** What the kubelet and the node controller give as a pod's `status.reason` when the node is the cause. */
+const NODE_REASON =
+  /^(Evicted|OutOf.*|Node(Lost|Shutdown|Affinity|Name|Ports)|Shutdown|Terminated|Preempting|.*AdmissionError|TopologyAffinityError|TaintToleration)$/;
+/** An eviction for passing the pod's own storage limit would happen on any node. */
+const OWN_STORAGE_LIMIT = /exceeded its local ephemeral storage limit|exceeds the (total )?limit/;
+const USED_MORE_THAN_REQUESTED = /low on resource: memory.* was using /;
+
+export function secondsOf(timestamp: string | Date | undefined): number | undefined {
+  // A container that never started has the epoch as its start.
+  return (timestamp && toSeconds(timestamp)) || undefined;
+}
+
+export function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+}
+
+export function viewContainers(pod: V1Pod): ContainerView[] {
+  const statuses = statusesOf(pod);
+  return userContainers(pod).map(({ name }) => {
+    const { containerID, state, lastState } = statuses.find((status) => status.name === name) ?? {};
+    return {
+      name,
+      id: containerID?.replace(/^.*:\/\//, ''),
+      startedSeconds: secondsOf((lastState?.terminated ?? state?.running ?? state?.terminated)?.startedAt),
+      finishedSeconds: secondsOf(state?.terminated?.finishedAt),
+    };
+  });
+}
+
+/** Time zero: the start of the first container that the pod's author wrote. */
+export function startOf({ status }: V1Pod, containers: readonly ContainerView[]): number | undefined {
+  const first = Math.min(
+    ...containers.map(({ name, startedSeconds }) => (!isInjected(name) && startedSeconds) || Infinity),
+  );
+  if (first < Infinity) return first;
+  return status?.phase === 'Running' ? secondsOf(status.startTime) : undefined;
+}
+
+export function hasEnded({ status }: V1Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+export function endOf(pod: V1Pod, containers: readonly ContainerView[]): number | undefined {
+  if (!hasEnded(pod)) return undefined;
+  const unready = pod.status?.conditions?.find(({ type }) => type === 'Ready');
+  return (
+    Math.max(0, ...containers.map(({ finishedSeconds = 0 }) => finishedSeconds)) ||
+    secondsOf(unready?.lastTransitionTime ?? pod.status?.startTime ?? pod.metadata?.creationTimestamp)
+  );
+}
+
+export function hasOurGate({ spec }: V1Pod): boolean {
+  return spec?.schedulingGates?.some(({ name }) => name === SCHEDULING_GATE) ?? false;
+}
+
+export function phaseOf(pod: V1Pod, started: boolean): PodPhase {
+  if (hasEnded(pod)) return 'ended';
+  if (pod.spec?.nodeName) return started || pod.status?.phase === 'Running' ? 'running' : 'bound';
+  const gates = pod.spec?.schedulingGates?.length ?? 0;
+  if (gates === 0) return 'released';
+  return gates === 1 && hasOurGate(pod) ? 'gated' : 'held';
+}
+
+/** Whether its deletion was asked for before its containers had ended. */
+function wasCutShort({ metadata }: V1Pod, endedSeconds: number | undefined): boolean {
+  if (!metadata?.deletionTimestamp) return false;
+  if (endedSeconds === undefined) return true;
+  const graceSeconds = metadata.deletionGracePeriodSeconds ?? 0;
+  const askedSeconds = toSeconds(metadata.deletionTimestamp) - graceSeconds;
+  // Timestamps are whole seconds. A pod that has already ended is given no grace, which settles a tie.
+  return graceSeconds > 0 ? endedSeconds >= askedSeconds : endedSeconds > askedSeconds;
+}
+
+function wasDisrupted(pod: V1Pod): boolean {
+  const { reason = '', message = '', conditions = [] } = pod.status ?? {};
+  if (OWN_STORAGE_LIMIT.test(message)) return false;
+  return (
+    NODE_REASON.test(reason) ||
+    conditions.some(({ type, status }) => type === 'DisruptionTarget' && status === 'True') ||
+    // The kubelet gives this after a reboot, but also to what a deletion or deadline kept from starting.
+    (!reason &&
+      !pod.metadata?.deletionTimestamp &&
+      statusesOf(pod).some(({ state }) => state?.terminated?.reason === 'ContainerStatusUnknown'))
+  );
+}
+
+function ranOutOfMemory(pod: V1Pod): boolean {
+  return (
+    USED_MORE_THAN_REQUESTED.test(pod.status?.message ?? '') ||
+    statusesOf(pod).some(({ state, lastState }) =>
+      [state, lastState].some((s) => s?.terminated?.reason === 'OOMKilled'),
+    )
+  );
+}
+
+/** How a pod ended, or is ending. Undefined while it lives on. */
+export function endingOf(
+  pod: V1Pod,
+  { startedSeconds, endedSeconds }: Pick<PodView, 'startedSeconds' | 'endedSeconds'>,
+  endsByDeletion: boolean,
+): Pick<PodView, 'outcome' | 'disrupted'> | undefined {
+  const cutShort = wasCutShort(pod, endedSeconds);
+  if (!hasEnded(pod) && !cutShort) return undefined;
+  const succeeded = pod.status?.phase === 'Succeeded' && !cutShort;
+  const disrupted = wasDisrupted(pod) && !(succeeded && !pod.status?.reason);
+  if (!hasEnded(pod) && startedSeconds === undefined) return { disrupted };
+  if (ranOutOfMemory(pod)) return { outcome: 'oom', disrupted };
+
+  const { containerStatuses = [] } = pod.status ?? {};
+  const gotToWork =
+    pod.status?.phase === 'Running' || containerStatuses.some(({ state }) => secondsOf(state?.terminated?.startedAt));
+  const finished = succeeded || (cutShort && endsByDeletion && gotToWork);
+  const restarted = containerStatuses.some(({ name, restartCount }) => restartCount > 0 && !isInjected(name));
+  return { outcome: finished && !disrupted && !restarted ? 'complete' : 'interrupted', disrupted };
+}

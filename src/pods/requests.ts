@@ -1,0 +1,112 @@
+import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import { ANNOTATIONS, INIT_GATE_CONTAINER } from '../api/names.ts';
+import { parseQuantity } from '../api/quantity.ts';
+import type { Resources } from '../api/resources.ts';
+import { userContainers } from './containers.ts';
+
+export type ResourceName = 'cpu' | 'memory';
+export const RESOURCE_FIELDS = { cpu: 'cpuCores', memory: 'memoryBytes' } as const;
+export const RESOURCE_NAMES: readonly ResourceName[] = ['cpu', 'memory'];
+
+type Quantities = Readonly<Record<string, string>>;
+/** The `declared` annotation: each container's requests as its author gave them. */
+export type Declared = Record<string, Partial<Record<ResourceName, string>>>;
+
+// A cluster uses few distinct quantities, and each pod event reads a dozen.
+const parsed = new Map<string, number>();
+
+export function amountOf(quantities: Quantities | undefined, resource: string): number | undefined {
+  const quantity = quantities?.[resource];
+  if (quantity == null) return undefined;
+  let amount = parsed.get(quantity);
+  if (amount === undefined) {
+    if (parsed.size >= 4096) parsed.clear();
+    parsed.set(quantity, (amount = parseQuantity(quantity)));
+  }
+  return amount;
+}
+
+/** A limit with no request is also the request. The API server fills that in on pods, but not on templates. */
+export function requestOf({ resources }: V1Container, resource: ResourceName): number {
+  return amountOf(resources?.requests, resource) ?? amountOf(resources?.limits, resource) ?? 0;
+}
+
+/** Kubernetes' rule: app containers and sidecars, or the largest init container and the sidecars before it. */
+export function sumContainers(spec: V1PodSpec | undefined, amount: (container: V1Container) => number): number {
+  let running = 0;
+  let initPeak = 0;
+  for (const container of spec?.initContainers ?? []) {
+    if (container.restartPolicy === 'Always') running += amount(container);
+    else initPeak = Math.max(initPeak, running + amount(container));
+  }
+  for (const container of spec?.containers ?? []) running += amount(container);
+  return Math.max(running, initPeak);
+}
+
+function totalRequests(
+  { spec }: V1Pod,
+  request: (container: V1Container, resource: ResourceName) => number,
+): Resources {
+  const total = (resource: ResourceName): number =>
+    (amountOf(spec?.resources?.requests, resource) ??
+      sumContainers(spec, (container) => request(container, resource))) + (amountOf(spec?.overhead, resource) ?? 0);
+  return { cpuCores: Math.round(total('cpu') * 1e6) / 1e6, memoryBytes: total('memory') };
+}
+
+/** What kube-scheduler and the kubelet reserve for the pod, also while it is being resized. */
+export function effectiveRequests(pod: V1Pod): Resources {
+  const { containerStatuses, conditions } = pod.status ?? {};
+  if (!containerStatuses?.some((status) => status.allocatedResources)) return totalRequests(pod, requestOf);
+  const refused = conditions?.some(({ type, reason }) => type === 'PodResizePending' && reason === 'Infeasible');
+  return totalRequests(pod, (container, resource) => {
+    const status = containerStatuses.find(({ name }) => name === container.name);
+    const allocated = amountOf(status?.allocatedResources, resource);
+    if (allocated === undefined) return requestOf(container, resource);
+    return refused ? allocated : Math.max(allocated, requestOf(container, resource));
+  });
+}
+
+/** A resource is absent where some container has no limit on it. */
+export function effectiveLimits({ spec }: V1Pod): Partial<Resources> {
+  const limits: Partial<Resources> = {};
+  for (const resource of RESOURCE_NAMES) {
+    const limit =
+      amountOf(spec?.resources?.limits, resource) ||
+      sumContainers(spec, ({ name, resources }) =>
+        name === INIT_GATE_CONTAINER ? 0 : amountOf(resources?.limits, resource) || Infinity,
+      );
+    if (limit > 0 && limit < Infinity)
+      limits[RESOURCE_FIELDS[resource]] = limit + (amountOf(spec?.overhead, resource) ?? 0);
+  }
+  return limits;
+}
+
+/**
+ * The effective requests before PAST sized them. The record is the tenant's to edit, so it counts only where it
+ * describes a pod that could exist: for the pod's own containers, up to their limits.
+ */
+export function declaredRequests(pod: V1Pod): Resources {
+  try {
+    const declared = JSON.parse(pod.metadata?.annotations?.[ANNOTATIONS.declared] ?? '{}') as Record<
+      string,
+      Quantities
+    >;
+    return totalRequests(pod, (container, resource) => {
+      if (container.name === INIT_GATE_CONTAINER) return 0;
+      if (!Object.hasOwn(declared, container.name)) return requestOf(container, resource);
+      const limit = amountOf(container.resources?.limits, resource) || Infinity;
+      return Math.min(amountOf(declared[container.name], resource) ?? 0, limit);
+    });
+  } catch {
+    return totalRequests(pod, requestOf);
+  }
+}
+
+export function isGuaranteed(pod: V1Pod): boolean {
+  return userContainers(pod).every((container) =>
+    RESOURCE_NAMES.every((resource) => {
+      const limit = amountOf(container.resources?.limits, resource);
+      return limit && limit === requestOf(container, resource);
+    }),
+  );
+}
