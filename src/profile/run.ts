@@ -1,24 +1,49 @@
 import type { Resources } from '../api/resources.ts';
 
-/** Only a `complete` run shows a test's shape; the others are lower bounds. */
-export type Outcome = 'complete' | 'interrupted' | 'oom';
+/**
+ * - `complete`: it succeeded, and shows the test's shape.
+ * - `failed`: it exited with an error. It shows the shape if it lasted about as long as usual.
+ * - `deleted`: it was deleted while running, which is how some CI systems end every job. Judged like `failed`.
+ * - `interrupted`: it was evicted, cancelled or timed out. A lower bound.
+ * - `oom`: it was killed for its memory, or pressed against its limit. A lower bound.
+ */
+export type Outcome = 'complete' | 'failed' | 'deleted' | 'interrupted' | 'oom';
+
+export interface ContainerUsage {
+  /** Over the container's own life. */
+  meanCpuCores: number;
+  /** The highest working set that was sampled. */
+  peakMemoryBytes: number;
+  kernelPeakBytes?: number;
+  /** What it had when it ran out of memory. */
+  oomBytes?: number;
+}
 
 /** One recorded run, in even steps from its first user container's start. Gaps are already filled in. */
 export interface Run {
+  /** Tells apart the runs of one test, so that none is learned twice. */
+  id?: string;
   stepSeconds: number;
+  /** Empty where samples covered too little of the run to show its shape. */
   cpuCores: readonly number[];
   /** As long as `cpuCores`, or empty where memory was not measured. */
   memoryBytes: readonly number[];
   outcome: Outcome;
-  /** The highest memory use, where the kernel recorded it. */
+  /** The highest working set that was sampled, for a run without a shape. */
+  sampledPeakBytes?: number;
+  /** The highest memory use, page cache included, where the kernel recorded it. */
   kernelPeakBytes?: number;
-  containers?: Record<string, { meanCpuCores: number; peakMemoryBytes: number }>;
+  /** What the pod had when it ran out of memory. */
+  oomBytes?: number;
+  containers?: Record<string, ContainerUsage>;
   declared?: Resources;
   nodeClass?: string;
   /** How many shards the test was split into. */
   shards?: number;
   /** Whether the node had run the test's cache key lately. */
   warm?: boolean;
+  /** The share of the run in which its node had no CPU to spare. The curves are already corrected for it. */
+  saturatedShare?: number;
   /** From the gates' opening to time zero: image pulls and container start. */
   startLagSeconds?: number;
   endedSeconds?: number;
@@ -30,31 +55,35 @@ export interface Traits {
   command: string;
 }
 
-/** Immutable: a change makes a new object, so that whatever is derived from one can be cached in a WeakMap. */
-export interface Profile {
+export interface TestIdentity {
   namespace: string;
   key: string;
   traits?: Traits;
+}
+
+/** Immutable: a change makes a new object, so that whatever is derived from one can be cached in a WeakMap. */
+export interface Profile extends TestIdentity {
+  /** What its latest run declared. */
+  declared?: Resources;
   /** Oldest first. */
-  runs: readonly Run[];
+  readonly runs: readonly Run[];
 }
 
 /** What the planner and request sizing may believe about a test, as given by `ProfileLibrary.evidence`. */
 export interface Evidence {
   /** `changed`: its own runs no longer describe it well. `borrowed`: the runs are those of similar tests. */
   trust: 'trusted' | 'changed' | 'borrowed';
-  /** The complete runs to forecast from, oldest first, scaled to the shard count asked for. Never empty. */
+  /** The runs to forecast from, oldest first, scaled to the shard count asked for. Never empty. */
   runs: readonly Run[];
+  /** How much each run counts: recent ones count more. They add up to 1. */
+  weights: readonly number[];
   /** The memory to book: the highest peak, lower bounds included, plus a margin. Absent if never measured. */
   memoryBytes?: number;
   startLagSeconds: number;
 }
 
-export interface EvidenceQuery {
-  namespace: string;
-  key: string;
+export interface EvidenceQuery extends TestIdentity {
   declared: Resources;
-  traits?: Traits;
   shards?: number;
   nodeClass?: string;
 }

@@ -1,0 +1,154 @@
+import { MEBIBYTE, type Resources } from '../api/resources.ts';
+import { declares, shapedRuns } from './history.ts';
+import type { ProfileLibrary } from './library.ts';
+import { memoryNeedBytes, type MemoryUse, memoryUseOf } from './memory.ts';
+import type { ContainerUsage, Evidence, EvidenceQuery, Run } from './run.ts';
+import { meanCpuCores, memoize, peakCpuCores } from './series.ts';
+import { mean, sum } from './statistics.ts';
+
+/**
+ * Requests must fit allocatable, and they never add up to it exactly. At the mean itself they, and not the forecasts,
+ * would decide when a node is full.
+ */
+const SHARE_OF_MEAN = 0.75;
+/** A request is also a weight under contention, so a bursty test keeps this share of its peak, up to its whole mean. */
+const SHARE_OF_PEAK = 0.25;
+const POD_FLOOR_CORES = 0.1;
+const CONTAINER_FLOOR_CORES = 0.01;
+const RUNS_TO_LOWER_MEMORY = 3;
+
+export interface ContainerResources {
+  name: string;
+  kind: 'app' | 'sidecar' | 'init';
+  /** As declared; 0 where there is none. */
+  requests: Resources;
+  limits: Partial<Resources>;
+}
+
+export interface SizingOptions {
+  lowerCpu: boolean;
+  lowerMemory: boolean;
+  raise: boolean;
+  /** The most that these containers may ask for together. */
+  largestNode?: Resources;
+}
+
+/** The requests for a new pod's containers, in their order. Without runs of its own as now declared, they stay. */
+export function sizeRequests(
+  library: ProfileLibrary,
+  query: EvidenceQuery,
+  containers: readonly ContainerResources[],
+  options: SizingOptions,
+): Resources[] {
+  const runs = library.get(query.namespace, query.key)?.runs ?? [];
+  if (!runs.some((run) => declares(run, query.declared))) return containers.map(({ requests }) => ({ ...requests }));
+  const evidence = library.evidence(query);
+  const own = evidence?.trust !== 'borrowed' && evidence?.runs.some((run) => declares(run, query.declared));
+  const trusted = evidence?.trust === 'trusted';
+
+  // A test that only ever fails may yet have its hungriest part ahead, and fewer shards each hold more.
+  const wholeRuns = trusted
+    ? evidence.runs.filter((run) => run.outcome !== 'failed' && (run.shards ?? 1) <= (query.shards ?? 1))
+    : [];
+  const mayLowerMemory = (container: ContainerResources): boolean =>
+    options.lowerMemory &&
+    memoryUses(wholeRuns, container, containers).filter((use) => use.kernelPeakBytes !== undefined).length >=
+      RUNS_TO_LOWER_MEMORY;
+
+  const cpuNeeds = evidence && own ? cpuNeedsOf(evidence, containers) : [];
+  const cpu = settle('cpuCores', containers, cpuNeeds, () => options.lowerCpu && trusted, options);
+  const memory = settle('memoryBytes', containers, memoryNeedsOf(runs, containers), mayLowerMemory, options);
+  return containers.map((_, index) => ({ cpuCores: cpu[index]!, memoryBytes: memory[index]! }));
+}
+
+/** The CPU request of a whole pod. */
+export const cpuRequestCores = memoize(({ runs, weights }: Evidence) => {
+  const meanCores = sum(runs.map((run, index) => weights[index]! * meanCpuCores(run)));
+  const peakCores = sum(runs.map((run, index) => weights[index]! * peakCpuCores(run)));
+  return Math.max(SHARE_OF_MEAN * meanCores, Math.min(SHARE_OF_PEAK * peakCores, meanCores), POD_FLOOR_CORES);
+});
+
+/** Containers that run together split the pod's request by their own usage. One never measured is left alone. */
+function cpuNeedsOf(evidence: Evidence, containers: readonly ContainerResources[]): (number | undefined)[] {
+  const podCores = cpuRequestCores(evidence);
+  if (containers.length === 1 && !evidence.runs.some((run) => run.containers)) return [roundUpToMillicores(podCores)];
+
+  const names = new Set(evidence.runs.flatMap((run) => Object.keys(run.containers ?? {})));
+  const usedCores = (name: string): number =>
+    mean(evidence.runs.flatMap((run) => usageOf(run, name)?.meanCpuCores ?? []));
+  const shareOf = ({ name, requests }: ContainerResources): number =>
+    names.size > 0 ? usedCores(name) : requests.cpuCores;
+  const initNames = new Set(containers.filter(({ kind }) => kind === 'init').map(({ name }) => name));
+  // Measured containers that are not being sized, such as a mesh's sidecar, keep their part of the pod's usage.
+  const together =
+    names.size > 0
+      ? sum([...names].filter((name) => !initNames.has(name)).map(usedCores))
+      : sum(containers.filter(({ kind }) => kind !== 'init').map(shareOf));
+
+  return containers.map((container) => {
+    // An init container's request is held for the pod's whole life, however briefly it runs.
+    if (container.kind === 'init' && !names.has(container.name)) return Math.min(container.requests.cpuCores, podCores);
+    if (names.size > 0 ? !names.has(container.name) : together === 0) return undefined;
+    const cores =
+      container.kind === 'init'
+        ? Math.min(shareOf(container), podCores)
+        : podCores * (together > 0 ? shareOf(container) / together : 1 / containers.length);
+    return roundUpToMillicores(Math.max(cores, CONTAINER_FLOOR_CORES));
+  });
+}
+
+function roundUpToMillicores(cores: number): number {
+  return Math.ceil(cores * 1000 - 1e-6) / 1000;
+}
+
+function memoryNeedsOf(runs: readonly Run[], containers: readonly ContainerResources[]): (number | undefined)[] {
+  const wholeRuns = shapedRuns(runs).length;
+  return containers.map((container) =>
+    memoryNeedBytes(memoryUses(runs, container, containers), wholeRuns, container.requests.memoryBytes),
+  );
+}
+
+/** A run that does not tell containers apart speaks for a pod's only container. */
+function memoryUses(
+  runs: readonly Run[],
+  { name }: ContainerResources,
+  all: readonly ContainerResources[],
+): MemoryUse[] {
+  return runs.flatMap((run) => usageOf(run, name) ?? (all.length === 1 && !run.containers ? memoryUseOf(run) : []));
+}
+
+function usageOf({ containers }: Run, name: string): ContainerUsage | undefined {
+  return containers && Object.hasOwn(containers, name) ? containers[name] : undefined;
+}
+
+/** Moves each request toward its need, as far as the options, its limit and the largest node allow. */
+function settle(
+  resource: keyof Resources,
+  containers: readonly ContainerResources[],
+  needs: readonly (number | undefined)[],
+  mayLower: (container: ContainerResources) => boolean,
+  options: SizingOptions,
+): number[] {
+  const moves = containers.map((container, index) => {
+    const declared = container.requests[resource];
+    const need = Math.min(needs[index] ?? declared, container.limits[resource] ?? Infinity);
+    const base = need < declared && mayLower(container) ? need : declared;
+    return { kind: container.kind, base, rise: options.raise ? Math.max(0, need - declared) : 0 };
+  });
+
+  // Only rises give way to the node's size: the planner books whatever is cut off here.
+  const most = options.largestNode?.[resource] ?? Infinity;
+  const shareThatFits = (group: typeof moves): number => {
+    const room = Math.max(0, most - sum(group.map(({ base }) => base)));
+    return Math.min(1, room / (sum(group.map(({ rise }) => rise)) || 1e-9));
+  };
+  const sidecars = moves.filter(({ kind }) => kind === 'sidecar');
+  const share = Math.min(
+    shareThatFits(moves.filter(({ kind }) => kind !== 'init')),
+    ...moves.filter(({ kind }) => kind === 'init').map((init) => shareThatFits([init, ...sidecars])),
+  );
+  if (share === 1) return moves.map(({ base, rise }) => base + rise);
+  // Requests are written in whole units, rounded up, which must not take them past the node again.
+  const unit = resource === 'cpuCores' ? 0.001 : MEBIBYTE;
+  return moves.map(({ base, rise }) => Math.max(base, Math.floor((base + rise * share) / unit + 1e-6) * unit));
+}
