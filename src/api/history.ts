@@ -34,7 +34,7 @@ export const historyLineSchema = z
       /** MiB. */
       requestMemory: amount.nullish(),
       /** Absent for a complete run. */
-      outcome: z.enum(['complete', 'interrupted', 'oom']).nullish(),
+      outcome: z.enum(['complete', 'failed', 'deleted', 'interrupted', 'oom']).nullish(),
     },
     'must be one JSON object, such as {"job": "unit", "step": 1, "cpu": [0.4, 1.9]}',
   )
