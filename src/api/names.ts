@@ -27,6 +27,8 @@ export const ANNOTATIONS = {
   waitBudget: `${GROUP}/wait-budget`,
   /** Why the pod waits: a `Wait`, as JSON. */
   waiting: `${GROUP}/waiting`,
+  /** When PAST last asked kube-scheduler to place the pod. A change makes kube-scheduler try again. */
+  released: `${GROUP}/released`,
   /** A timestamp, written with the binding. */
   plannedStart: `${GROUP}/planned-start`,
   /** Any value opens the init gate; PAST writes the time at which it did. */

@@ -35,6 +35,13 @@ export interface Page<T> {
   items: T[];
 }
 
+export interface ClientHooks {
+  /** Asked just before each write. */
+  mayWrite?: () => boolean;
+  /** Told of each attempt's HTTP status, or 0 if there was no answer. */
+  onAnswer?: (method: string, code: number) => void;
+}
+
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
   strategic: 'application/strategic-merge-patch+json',
@@ -47,11 +54,11 @@ const MAX_RETRY_SECONDS = 30;
 /** Plain JSON calls, so that fields we do not know are kept. Failures are `KubeError`s. */
 export class KubeClient {
   readonly connection: Connection;
-  readonly #mayWrite: () => boolean;
+  readonly #hooks: ClientHooks;
 
-  constructor(connection: Connection, mayWrite: () => boolean = () => true) {
+  constructor(connection: Connection, hooks: ClientHooks = {}) {
     this.connection = connection;
-    this.#mayWrite = mayWrite;
+    this.#hooks = hooks;
   }
 
   /** `undefined` if there is no such object. */
@@ -141,7 +148,8 @@ export class KubeClient {
   /** One attempt, giving the body of a successful response as a stream: for watches and logs. */
   async open(method: string, path: string, body?: unknown, options: CallOptions = {}): Promise<IncomingMessage> {
     const credentials = await this.connection.credentials();
-    if (method !== 'GET' && !this.#mayWrite()) throw new KubeError(0, 'this replica is not the leader');
+    if (method !== 'GET' && this.#hooks.mayWrite?.() === false)
+      throw new KubeError(0, 'this replica is not the leader');
     const url = new URL(this.connection.server.replace(/\/$/, '') + path);
     for (const [name, value] of Object.entries(options.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
@@ -162,7 +170,11 @@ export class KubeClient {
       request.on('timeout', () => request.destroy(new Error(`silent for ${timeoutSeconds} s`)));
       request.on('error', (error) => reject(this.#noAnswer(error)));
       request.end(payload);
+    }).catch((error: unknown) => {
+      this.#hooks.onAnswer?.(method, 0);
+      throw error;
     });
+    this.#hooks.onAnswer?.(method, response.statusCode!);
     if (response.statusCode! < 300) return response;
     throw await refusal(response);
   }

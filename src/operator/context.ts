@@ -7,7 +7,10 @@ import type { Cache } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { KubeObject } from '../kube/resources.ts';
+import type { Surroundings } from '../pods/pod.ts';
 import type { PodView } from '../pods/views.ts';
+import type { ProfileLibrary } from '../profile/library.ts';
+import type { ReplicaMetrics } from './metrics/replica.ts';
 
 /** PEMs. `ca` may hold several certificates. */
 export interface TlsKeys {
@@ -22,16 +25,21 @@ export interface Replica {
   client: KubeClient;
   log: Logger;
   registry: Registry;
+  metrics: ReplicaMetrics;
   /** Every pod in the cluster, trimmed. */
   pods: Cache<V1Pod>;
   nodes: Cache<V1Node>;
   namespaces: Cache<V1Namespace>;
+  profiles: ProfileLibrary;
+  surroundings: Surroundings;
+  viewPod(pod: V1Pod): PodView;
   /** Runs one more cache for the life of the process. One added during start-up is synced before the replica is ready. */
   watch<T extends KubeObject>(cache: Cache<T>): Cache<T>;
   /** The operator's current certificate. */
   tls(): TlsKeys;
   /** Whether pods may be prepared: the planner's and the scheduler's Leases are fresh, and PAST is not paused. */
   healthy(): boolean;
+  paused(): boolean;
   nowSeconds(): number;
 }
 
@@ -43,7 +51,6 @@ export interface Context extends Replica {
   /** Tells the engine, and has it decide again soon. */
   send(event: EngineEvent): void;
   onAction(listener: (action: Action) => void): void;
-  viewPod(pod: V1Pod): PodView;
 }
 
 /** Runs on the leader until the signal is aborted. A rejection is a bug, and ends the process. */
