@@ -26,7 +26,7 @@ const { values: flags } = parseArgs({
     host: { type: 'string' },
     port: { type: 'string', default: '9445' },
     'cgroup-root': { type: 'string', default: '/host/cgroup' },
-    'tls-dir': { type: 'string', default: '/etc/past/tls' },
+    'tls-dir': { type: 'string', default: '/tls' },
   },
 });
 

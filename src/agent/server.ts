@@ -3,7 +3,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
-import { AGENT_CLIENT_NAME, AGENT_PATH, type AgentReply, type AgentRequest } from '../api/agent.ts';
+import { AGENT_PATH, type AgentReply, type AgentRequest } from '../api/agent.ts';
+import { COMPONENTS } from '../api/installation.ts';
 
 /** Room for about 5,000 pods. */
 const MAX_REQUEST_BYTES = 256 * 1024;
@@ -45,7 +46,7 @@ export function certificateLoader(server: Server, folder: string): () => boolean
 }
 
 function refusalOf(request: IncomingMessage): [status: number, message: string] | undefined {
-  if (!isOperator(request.socket as TLSSocket)) return [403, `only ${AGENT_CLIENT_NAME} may read the agent`];
+  if (!isOperator(request.socket as TLSSocket)) return [403, `only ${COMPONENTS.operator} may read the agent`];
   if (request.method !== 'POST' || request.url !== AGENT_PATH) return [404, `only POST ${AGENT_PATH} is served`];
   if (!(Number(request.headers['content-length']) <= MAX_REQUEST_BYTES))
     return [413, `the body must have a stated length of at most ${MAX_REQUEST_BYTES} bytes`];
@@ -54,7 +55,7 @@ function refusalOf(request: IncomingMessage): [status: number, message: string] 
 
 /** The same authority signs the certificates of the scheduler and of the agents, so the name matters. */
 function isOperator(socket: TLSSocket): boolean {
-  return socket.getPeerX509Certificate()?.subject?.split('\n').includes(`CN=${AGENT_CLIENT_NAME}`) ?? false;
+  return socket.getPeerX509Certificate()?.subject?.split('\n').includes(`CN=${COMPONENTS.operator}`) ?? false;
 }
 
 function refuse(response: ServerResponse, status: number, message: string): void {

@@ -1,10 +1,5 @@
 // What the operator and the node agent say to each other. It imports no library, so that the agent stays small.
 
-/** The DNS name in every agent's certificate; agents are called by address. */
-export const AGENT_SERVER_NAME = 'past-agent';
-/** The common name of the only client that an agent answers. */
-export const AGENT_CLIENT_NAME = 'past-operator';
-export const AGENT_SELECTOR = 'app.kubernetes.io/component=agent';
 export const AGENT_PATH = '/v1/usage';
 
 /** How long an agent keeps readings, those of pods that are gone included. */

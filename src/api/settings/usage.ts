@@ -1,19 +1,39 @@
 import { z } from 'zod';
 
+/** A record whose keys must match, with a message that says what they must be. */
+function recordOf(keyPattern: RegExp, keyKind: string, value: z.ZodString): z.ZodRecord<z.ZodString, z.ZodString> {
+  return z.record(z.string().regex(keyPattern), value, {
+    error: ({ code }) => (code === 'invalid_key' ? `is not ${keyKind}` : undefined),
+  });
+}
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const headerValue = z.string().regex(/^[\t\x20-\x7e]*$/, 'must be one line of ASCII');
+
+/** Files are read at each query, so that a rotated Secret needs no restart. */
+export const prometheusSettingsSchema = z
+  .strictObject({
+    url: z.url({ protocol: /^https?$/, error: 'must be a URL such as http://prometheus.monitoring:9090' }),
+    bearerTokenFile: z.string().optional(),
+    basicAuth: z.strictObject({ username: z.string(), passwordFile: z.string() }).optional(),
+    caFile: z.string().optional(),
+    headers: recordOf(HEADER_NAME, 'a header name', headerValue).default({}),
+    /** Headers whose values are secret, each with the file that holds it. */
+    headerFiles: recordOf(HEADER_NAME, 'a header name', z.string()).default({}),
+    /** Extra labels that series must have, such as `cluster: ci`. */
+    labels: recordOf(/^[a-zA-Z_]\w*$/, 'a Prometheus label name', z.string()).default({}),
+  })
+  .refine(({ bearerTokenFile, basicAuth }) => !(bearerTokenFile && basicAuth), {
+    error: 'give a bearer token or basic auth, not both',
+  });
+
 export const usageSettingsSchema = z.strictObject({
   metricsServer: z.strictObject({ enabled: z.boolean().default(true) }).prefault({}),
-  agent: z.strictObject({ enabled: z.boolean().default(false), port: z.int().default(9445) }).prefault({}),
-  prometheus: z
-    .strictObject({
-      url: z.url({ protocol: /^https?$/ }),
-      bearerTokenFile: z.string().optional(),
-      basicAuth: z.strictObject({ username: z.string(), passwordFile: z.string() }).optional(),
-      caFile: z.string().optional(),
-      headers: z.record(z.string(), z.string()).default({}),
-      /** Extra labels that series must have, such as `cluster: ci`. */
-      labels: z.record(z.string(), z.string()).default({}),
-    })
-    .optional(),
+  agent: z
+    .strictObject({ enabled: z.boolean().default(false), port: z.int().min(1).max(65_535).default(9445) })
+    .prefault({}),
+  prometheus: prometheusSettingsSchema.optional(),
 });
 
+export type PrometheusSettings = z.infer<typeof prometheusSettingsSchema>;
 export type UsageSettings = z.infer<typeof usageSettingsSchema>;

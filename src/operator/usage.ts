@@ -1,0 +1,86 @@
+import { isIPv6 } from 'node:net';
+import { messageOf } from '../api/errors.ts';
+import { componentSelector } from '../api/installation.ts';
+import type { UsageSourceName } from '../api/usage.ts';
+import { Cache } from '../kube/cache.ts';
+import { PODS } from '../kube/resources.ts';
+import { monotonicSeconds, sleep } from '../kube/time.ts';
+import { viewNode } from '../pods/node.ts';
+import { trimPod } from '../pods/trim.ts';
+import { AgentSource } from '../usage/agent.ts';
+import { Collector } from '../usage/collector.ts';
+import { MetricsServerSource } from '../usage/metrics-server.ts';
+import { PrometheusClient } from '../usage/prometheus/client.ts';
+import { PrometheusSource } from '../usage/prometheus/source.ts';
+import type { UsageSource } from '../usage/source.ts';
+import type { Context } from './context.ts';
+import { usageMetrics } from './metrics/usage.ts';
+
+/** With a thousand agents down, one line per source in this time says enough; the metrics have the count. */
+const WARNING_SECONDS = 60;
+
+/** Polls the usage sources while PAST has pods, and tells the engine what they measured. */
+export async function runUsage(context: Context, signal: AbortSignal): Promise<void> {
+  const metrics = usageMetrics(context.registry);
+  const warnedSeconds = new Map<UsageSourceName, number>();
+  const collector = new Collector({
+    sources: sourcesOf(context, signal),
+    nowSeconds: () => context.nowSeconds(),
+    deliver({ pods, nodes }, source) {
+      metrics.samples.inc({ source }, pods.length + nodes.length);
+      context.send({ type: 'usage', pods, nodes });
+    },
+    onRead(source, request, error) {
+      metrics.requests.inc({ source, outcome: error ? 'error' : 'ok' });
+      if (!error || monotonicSeconds() - (warnedSeconds.get(source) ?? -Infinity) < WARNING_SECONDS) return;
+      warnedSeconds.set(source, monotonicSeconds());
+      context.log.warn({ source, request, error: messageOf(error) }, 'could not read usage');
+    },
+    onDropped: (source, reason) => metrics.dropped.inc({ source, reason }),
+  });
+  Object.assign(metrics.nodes, {
+    collect: () => collector.coverage().forEach((count, source) => metrics.nodes.set({ source }, count)),
+  });
+
+  context.nodes.subscribe((node, previous) => {
+    if (!node) return collector.removeNode(previous!.metadata!.name!);
+    const { name, allocatable } = viewNode(node, context.settings.pools);
+    collector.setNode(name, allocatable);
+  }, signal);
+  context.pods.subscribe((pod, previous) => {
+    const view = context.viewPod((pod ?? previous)!);
+    if (!pod || view.role === 'other' || view.phase === 'ended') collector.podEnds(view);
+    else if (view.phase === 'running') collector.podRuns(view);
+    else collector.podWaits(view.uid);
+  }, signal);
+
+  while (!signal.aborted) {
+    void collector.round();
+    await sleep(1, signal);
+  }
+  collector.close();
+}
+
+/** The finest first. */
+function sourcesOf(context: Context, signal: AbortSignal): UsageSource[] {
+  const { agent, prometheus, metricsServer } = context.settings.usage;
+  const sources: UsageSource[] = [];
+  if (agent.enabled)
+    sources.push(new AgentSource({ addressOf: watchAgents(context, signal), credentials: () => context.tls() }));
+  if (prometheus) sources.push(new PrometheusSource(new PrometheusClient(prometheus), () => context.nowSeconds()));
+  if (metricsServer.enabled) sources.push(new MetricsServerSource(context.client));
+  return sources;
+}
+
+/** Gives the address of a node's agent. Only pods in PAST's own namespace can be agents. */
+function watchAgents({ client, settings, log }: Context, signal: AbortSignal): (node: string) => string | undefined {
+  const selection = { namespace: settings.namespace, labelSelector: componentSelector('agent') };
+  const agents = new Cache(client, PODS, { ...selection, trim: trimPod, log });
+  const agentsOn = agents.index(({ spec, status }) => (status?.phase === 'Running' ? spec?.nodeName : undefined));
+  void agents.run(signal);
+  return (node) => {
+    // During a rolling update, the last to come is the one that stays.
+    const ip = agentsOn(node).at(-1)?.status?.podIP;
+    return ip && `${isIPv6(ip) ? `[${ip}]` : ip}:${settings.usage.agent.port}`;
+  };
+}
