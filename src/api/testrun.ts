@@ -26,6 +26,10 @@ const quantityField = z
   .refine((quantity) => QUANTITY_PATTERN.test(String(quantity)), NOT_A_QUANTITY)
   .meta({ ...OPAQUE, pattern: QUANTITY_PATTERN.source, minimum: 0 });
 const quantities = z.record(z.string(), quantityField).optional();
+export const resourcesField = z.strictObject({
+  requests: quantities.describe('Used as they are until the test has a profile.'),
+  limits: quantities.describe('Never changed.'),
+});
 
 const strings = z.record(z.string(), z.string());
 const timestampField = z.iso.datetime({ offset: true, error: 'must be a time such as 2030-01-31T22:00:00Z' });
@@ -55,11 +59,7 @@ const testSchema = z
       )
       .optional()
       .describe("Added to the pod template's variables, and to `PAST_SHARD_INDEX` and `PAST_SHARD_COUNT`."),
-    resources: z
-      .strictObject({
-        requests: quantities.describe('Used as they are until the test has a profile.'),
-        limits: quantities.describe('Never changed.'),
-      })
+    resources: resourcesField
       .optional()
       .describe("As in a container, for each shard. They override the pod template's, resource by resource."),
     nodeSelector: strings.optional().describe("Added to the pod template's, to require a platform or a pool."),

@@ -1,0 +1,138 @@
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import { toSeconds } from '../../api/duration.ts';
+import { RESULT_FINALIZER } from '../../api/testrun.ts';
+import type { PodView } from '../../pods/views.ts';
+import type { Outlook } from '../contract.ts';
+
+export interface Cause {
+  reason: string;
+  message: string;
+}
+
+/** How an attempt ended. A `disrupted` one says nothing about the test. */
+export interface Result extends Partial<Cause> {
+  outcome: 'succeeded' | 'failed' | 'disrupted';
+  exitCode?: number;
+  node?: string;
+  startedSeconds?: number;
+  endedSeconds?: number;
+}
+
+/** All that the state machine knows of a pod. */
+export interface TestPod {
+  name: string;
+  uid: string;
+  resourceVersion: string;
+  /** `idle`: sure not to have started. `active`: has started, or may at any moment. `over`: never runs again. */
+  state: 'idle' | 'active' | 'over';
+  terminating: boolean;
+  /** It still carries the result finalizer. */
+  pinned: boolean;
+  result?: Result;
+  wait?: Cause;
+  node?: string;
+  plannedStartSeconds?: number;
+  startedSeconds?: number;
+  expectedEndSeconds?: number;
+  progress?: number;
+  /** When the kubelet took it, from which `activeDeadlineSeconds` counts. */
+  acceptedSeconds?: number;
+  activeDeadlineSeconds?: number;
+}
+
+/** The kubelet's reasons that need a person, as reasons of ours. It alternates between the first two. */
+const CONTAINER_FAULTS: Record<string, string> = {
+  ErrImagePull: 'ImagePullFailed',
+  ImagePullBackOff: 'ImagePullFailed',
+  ErrImageNeverPull: 'ImagePullFailed',
+  CreateContainerConfigError: 'ContainerRefused',
+  CreateContainerError: 'ContainerRefused',
+};
+
+export const STALLING_REASONS: ReadonlySet<string> = new Set([...Object.values(CONTAINER_FAULTS), 'PodRefused']);
+
+function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
+  return [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
+}
+
+function failureOf(pod: V1Pod): Cause & { exitCode?: number } {
+  if (pod.status?.reason === 'DeadlineExceeded') return { reason: 'TimedOut', message: 'It ran past its time limit.' };
+  const failed = statusesOf(pod).find(({ state }) => state?.terminated?.exitCode);
+  if (!failed) return { reason: pod.status?.reason ?? 'Error', message: pod.status?.message ?? 'Its pod failed.' };
+  // The container's own termination message is left out: it can be a piece of its log.
+  const { exitCode, reason = 'Error' } = failed.state!.terminated!;
+  const how = reason === 'OOMKilled' ? 'ran out of memory' : `exited with code ${exitCode}`;
+  return { reason, exitCode, message: `Container ${failed.name} ${how}.` };
+}
+
+function disruptionOf({ status }: V1Pod): Cause {
+  const condition = status?.conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
+  const reason = status?.reason ?? condition?.reason;
+  if (!reason) return { reason: 'PodDeleted', message: 'Its pod was deleted.' };
+  return { reason, message: `Its pod was lost (${reason}).` };
+}
+
+/** A test that is told to stop may exit with any code, so only an end from before the deletion counts. */
+function cutShort({ metadata }: V1Pod, view: PodView): boolean {
+  if (!metadata?.deletionTimestamp) return false;
+  const askedSeconds = toSeconds(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0);
+  return view.phase !== 'ended' || view.startedSeconds === undefined || (view.endedSeconds ?? 0) > askedSeconds;
+}
+
+/** Absent while the attempt goes on. */
+export function resultOf(pod: V1Pod, view: PodView): Result | undefined {
+  const { node, startedSeconds, endedSeconds } = view;
+  const facts = { node, startedSeconds, endedSeconds };
+  const interrupted = cutShort(pod, view);
+  if (pod.status?.phase === 'Succeeded' && !interrupted) return { outcome: 'succeeded', ...facts };
+  const failed = pod.status?.phase === 'Failed';
+  if (interrupted || (failed && view.disrupted)) return { outcome: 'disrupted', ...disruptionOf(pod), ...facts };
+  if (failed) return { outcome: 'failed', ...failureOf(pod), ...facts };
+  const badImage = statusesOf(pod).find(({ state }) => state?.waiting?.reason === 'InvalidImageName');
+  return badImage && { outcome: 'failed', ...badImage.state!.waiting, ...facts };
+}
+
+function waitOf(pod: V1Pod, view: PodView, outlook?: Outlook): Cause | undefined {
+  for (const { name, state } of statusesOf(pod)) {
+    const reason = CONTAINER_FAULTS[state?.waiting?.reason ?? ''];
+    if (reason) return { reason, message: `Container ${name}: ${state!.waiting!.message ?? state!.waiting!.reason}` };
+  }
+  if (view.phase === 'running' || view.phase === 'ended') return undefined;
+  if (view.phase === 'held') return { reason: 'Gated', message: "Its pod has another controller's scheduling gate." };
+  const scheduling = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
+  const planned = outlook?.wait;
+  // kube-scheduler knows better why no node would do; it knows nothing of why PAST turned nodes down.
+  if (view.phase === 'released' && scheduling?.reason === 'Unschedulable' && (!planned || planned.reason === 'NoNode'))
+    return { reason: 'Unschedulable', message: scheduling.message ?? 'No node can take it.' };
+  if (planned) return { reason: planned.reason, message: planned.message };
+  return { reason: 'Starting', message: 'Its pod is being scheduled and started.' };
+}
+
+function stateOf(view: PodView): TestPod['state'] {
+  if (view.phase === 'ended' || (view.terminating && !view.node)) return 'over';
+  return !view.node || (view.phase === 'bound' && view.initGate === 'closed') ? 'idle' : 'active';
+}
+
+export function observePod(pod: V1Pod, view: PodView, outlook?: Outlook): TestPod {
+  return {
+    name: view.name,
+    uid: view.uid,
+    resourceVersion: pod.metadata!.resourceVersion!,
+    state: stateOf(view),
+    terminating: view.terminating,
+    pinned: isPinned(pod),
+    result: resultOf(pod, view),
+    wait: waitOf(pod, view, outlook),
+    node: view.node ?? outlook?.node,
+    plannedStartSeconds: view.plannedStartSeconds ?? (view.phase === 'running' ? undefined : outlook?.startSeconds),
+    startedSeconds: view.startedSeconds,
+    expectedEndSeconds: outlook?.endSeconds,
+    progress: outlook?.progress,
+    acceptedSeconds: pod.status?.startTime && toSeconds(pod.status.startTime),
+    activeDeadlineSeconds: pod.spec?.activeDeadlineSeconds,
+  };
+}
+
+export function isPinned({ metadata }: V1Pod): boolean {
+  return metadata?.finalizers?.includes(RESULT_FINALIZER) ?? false;
+}
