@@ -1,8 +1,13 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../api/duration.ts';
 import { messageOf } from '../api/errors.ts';
 import { parseQuantity } from '../api/quantity.ts';
 import { MEBIBYTE } from '../api/resources.ts';
+import type { Report } from '../report/model.ts';
 import { printable } from '../report/terminal.ts';
 
 /** `-o, --output`. The first format is the default. */
@@ -21,6 +26,15 @@ export async function printDocuments(documents: readonly unknown[]): Promise<voi
   const { stringify } = await import('yaml');
   const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const;
   process.stdout.write(documents.map((document) => stringify(document, options)).join('---\n'));
+}
+
+/** Prints one self-contained page. A terminal gets the address of a file instead of a megabyte of script. */
+export async function printHtml(report: Report): Promise<void> {
+  const html = (await import('../report/html.ts')).renderReport(report);
+  if (!process.stdout.isTTY) return void process.stdout.write(html);
+  const path = join(mkdtempSync(join(tmpdir(), 'past-')), 'report.html');
+  writeFileSync(path, html);
+  notice(`Wrote ${pathToFileURL(path).href}. To choose the file, add > report.html.`);
 }
 
 /** One line on standard error, where it stays out of the result. */

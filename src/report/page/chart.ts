@@ -1,0 +1,183 @@
+// What all charts share: colours, axes, tooltips and reference lines.
+import type * as ECharts from 'echarts';
+import type { Resource } from '../curves.ts';
+import type { Report } from '../model.ts';
+import { humanBytes, humanCores, humanDuration, humanNumber } from '../units.ts';
+import { element, swatch, switcher } from './dom.ts';
+
+/** The library is a script of its own in the page. */
+declare const echarts: typeof ECharts;
+
+export type Chart = ECharts.ECharts;
+export type Option = ECharts.EChartsCoreOption;
+export type Span = readonly [fromSeconds: number, toSeconds: number];
+export type Clock = Pick<Report, 'clock' | 'nowSeconds'>;
+
+/** The part of a custom series' API that turns data into pixels. */
+export interface Plot {
+  coord(point: number[]): [number, number];
+}
+
+export function createChart(host: HTMLElement): Chart {
+  const chart = echarts.init(host);
+  const observer = new ResizeObserver(() => {
+    if (chart.isDisposed()) observer.disconnect();
+    else if (chart.getWidth() !== host.clientWidth || chart.getHeight() !== host.clientHeight) chart.resize();
+  });
+  observer.observe(host);
+  return chart;
+}
+
+/** Merges all but the series, so that an open tooltip and a zoom survive a refresh. */
+export function draw(chart: Chart, option: Option): void {
+  const textStyle = { fontFamily: getComputedStyle(document.body).fontFamily };
+  chart.setOption({ animation: false, textStyle, ...option }, { replaceMerge: ['series'] });
+}
+
+/** A colour of the present theme, by its name in style.css. */
+export function colour(name: string): string {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+const PALETTE = '#4c8df6 #f59e42 #34b38a #b07cf0 #ef6f7b #2fb7d3 #d9b526 #e879c0 #86b94a #7c86e8 #c98a5e #5fa8a0'.split(
+  ' ',
+);
+const testColours = new Map<string, string>();
+
+/** A test keeps the colour that it was first given for as long as the page is open. */
+export function colourOfTest(test: string | undefined): string {
+  if (test === undefined) return colour('other');
+  if (!testColours.has(test)) testColours.set(test, PALETTE[testColours.size % PALETTE.length]!);
+  return testColours.get(test)!;
+}
+
+export function formatAmount(resource: Resource, amount: number): string {
+  return resource === 'cpuCores' ? humanCores(amount) : humanBytes(amount);
+}
+
+export function resourceSwitcher(onChoose: (resource: Resource) => void): HTMLElement {
+  return switcher(['CPU', 'Memory'], 'CPU', (label) => onChoose(label === 'CPU' ? 'cpuCores' : 'memoryBytes'));
+}
+
+export function formatTime({ clock }: Clock, seconds: number, precisionSeconds = 1): string {
+  if (clock === 'elapsed') return humanDuration(seconds);
+  const date = new Date(seconds * 1000);
+  if (precisionSeconds >= 86_400) return date.toLocaleDateString(undefined, { month: 'short', day: 'numeric' });
+  return date.toTimeString().slice(0, precisionSeconds >= 60 ? 5 : 8);
+}
+
+const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+
+export function timeAxis(clock: Clock, [from, to]: Span, widthPixels: number): object {
+  const leastSeconds = (to - from) / Math.max(2, widthPixels / 100);
+  const tickSeconds = TICK_SECONDS.find((tick) => tick >= leastSeconds) ?? Math.ceil(leastSeconds / 86_400) * 86_400;
+  const zoneSeconds = clock.clock === 'wall' ? new Date(from * 1000).getTimezoneOffset() * 60 : 0;
+  const ticks: number[] = [];
+  const firstTick = Math.ceil((from - zoneSeconds) / tickSeconds) * tickSeconds + zoneSeconds;
+  for (let tick = firstTick; tick <= to; tick += tickSeconds) ticks.push(tick);
+  return {
+    type: 'value',
+    min: from,
+    max: to,
+    splitLine: { show: false },
+    axisLine: { show: true, onZero: false, lineStyle: { color: colour('line') } },
+    axisTick: { show: true, customValues: ticks, lineStyle: { color: colour('line') } },
+    axisLabel: {
+      customValues: ticks,
+      color: colour('muted'),
+      fontSize: 11,
+      formatter: (seconds: number) => formatTime(clock, seconds, tickSeconds),
+    },
+  };
+}
+
+/** From zero to a little over `top`, with ticks at round amounts of the resource's own units. */
+export function amountAxis(resource: Resource, top: number): object {
+  const max = (top || 1) * 1.06;
+  const decade = 10 ** Math.floor(Math.log10(max / 4));
+  const interval =
+    resource === 'cpuCores'
+      ? [1, 2, 5, 10].map((digit) => digit * decade).find((step) => step >= max / 4.5)
+      : 2 ** Math.ceil(Math.log2(max / 4.5));
+  return {
+    type: 'value',
+    min: 0,
+    max,
+    interval,
+    axisLine: { show: false },
+    axisTick: { show: false },
+    splitLine: { showMaxLine: false, lineStyle: { color: colour('grid') } },
+    axisLabel: {
+      showMaxLabel: false,
+      color: colour('muted'),
+      fontSize: 11,
+      formatter: resource === 'cpuCores' ? humanNumber : humanBytes,
+    },
+  };
+}
+
+export interface Rule {
+  at: { xAxis: number } | { yAxis: number };
+  colour: string;
+  type?: 'solid' | 'dashed' | 'dotted';
+  label?: string;
+}
+
+/** A series of straight reference lines. */
+export function rules(lines: readonly (Rule | false)[]): object {
+  const data = lines
+    .filter((line) => line !== false)
+    .map(({ at, colour: name, type = 'dashed', label }) => ({
+      ...at,
+      lineStyle: { color: colour(name), type, width: 1.2 },
+      label: { show: Boolean(label), formatter: () => label, color: colour(name), fontSize: 11, distance: 2 },
+    }));
+  return { id: 'rules', type: 'line', data: [], markLine: { silent: true, symbol: 'none', precision: 6, data } };
+}
+
+export function nowRule({ nowSeconds }: Clock, label?: string): Rule | false {
+  return nowSeconds !== undefined && { at: { xAxis: nowSeconds }, colour: 'accent', type: 'solid', label };
+}
+
+/** A series of shapes that the caller draws in pixels, one for each item. */
+export function shapes<Item>(id: string, items: readonly Item[], render: (item: Item, plot: Plot) => object): object {
+  return {
+    id,
+    type: 'custom',
+    progressive: 0,
+    data: items.map(() => [NaN, NaN]),
+    renderItem: ({ dataIndex }: { dataIndex: number }, plot: Plot) => ({
+      emphasisDisabled: true,
+      ...render(items[dataIndex]!, plot),
+    }),
+  };
+}
+
+export interface TooltipRow {
+  label: string;
+  value?: string;
+  colour?: string;
+}
+
+/** The formatter returns elements: the library would parse a string as HTML. */
+export function tooltip<Params>(
+  trigger: 'axis' | 'item',
+  describe: (params: Params) => [heading: string, ...rows: (TooltipRow | false)[]],
+): object {
+  const formatter = (params: Params): HTMLElement => {
+    const [heading, ...rows] = describe(params);
+    const line = ({ label, value, colour: key }: TooltipRow): HTMLElement =>
+      element('div', '', element('span', '', key && swatch(key), label), value && element('b', '', value));
+    return element('div', 'tooltip', element('strong', '', heading), ...rows.map((row) => row && line(row)));
+  };
+  return {
+    trigger,
+    formatter,
+    appendTo: 'body',
+    transitionDuration: 0,
+    backgroundColor: colour('card'),
+    borderColor: colour('line'),
+    textStyle: { color: colour('text'), fontSize: 12 },
+    axisPointer: { lineStyle: { color: colour('muted') } },
+  };
+}
