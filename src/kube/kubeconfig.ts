@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import type { Agent, RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf, UserError } from '../api/errors.ts';
+import { KubeConfig } from './client-node.ts';
 import type { Connection } from './client.ts';
 import { monotonicSeconds } from './time.ts';
 

@@ -50,6 +50,8 @@ export interface Context extends Replica {
   engine: Scheduler;
   /** Tells the engine, and has it decide again soon. */
   send(event: EngineEvent): void;
+  /** Hears every event sent from now on, after the engine has. */
+  onEvent(listener: (event: EngineEvent) => void): void;
   onAction(listener: (action: Action) => void): void;
 }
 

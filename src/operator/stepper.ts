@@ -1,5 +1,5 @@
 import type { Action, Scheduler } from '../engine/contract.ts';
-import { aborted } from '../kube/time.ts';
+import { aborted, monotonicSeconds } from '../kube/time.ts';
 
 /** Changes that arrive within this time are decided together. */
 const MIN_GAP_SECONDS = 0.005;
@@ -16,7 +16,7 @@ export class Stepper {
   readonly #options: StepperOptions;
   #timer: NodeJS.Timeout | undefined;
   #gapSeconds = MIN_GAP_SECONDS;
-  #woken = false;
+  #dueSeconds = Infinity;
   #running = false;
 
   constructor(engine: Scheduler, options: StepperOptions) {
@@ -24,10 +24,13 @@ export class Stepper {
     this.#options = options;
   }
 
-  wake(): void {
-    if (this.#woken || !this.#running) return;
-    this.#woken = true;
-    this.#stepIn(0);
+  wake(withinSeconds = 0): void {
+    const delaySeconds = Math.max(this.#gapSeconds, Math.min(withinSeconds, MAX_SLEEP_SECONDS));
+    const dueSeconds = monotonicSeconds() + delaySeconds;
+    if (!this.#running || dueSeconds >= this.#dueSeconds) return;
+    this.#dueSeconds = dueSeconds;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#step(), delaySeconds * 1000);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -38,22 +41,14 @@ export class Stepper {
     clearTimeout(this.#timer);
   }
 
-  #stepIn(seconds: number): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(
-      () => this.#step(),
-      Math.max(this.#gapSeconds, Math.min(seconds, MAX_SLEEP_SECONDS)) * 1000,
-    );
-  }
-
   #step(): void {
-    this.#woken = false;
+    this.#dueSeconds = Infinity;
     const nowSeconds = this.#options.nowSeconds();
-    const begun = performance.now();
+    const begunSeconds = monotonicSeconds();
     const actions = this.#engine.step(nowSeconds);
-    const tookSeconds = (performance.now() - begun) / 1000;
+    const tookSeconds = monotonicSeconds() - begunSeconds;
     this.#gapSeconds = Math.max(MIN_GAP_SECONDS, Math.min(tookSeconds, 1));
-    this.#stepIn(this.#engine.nextStepSeconds() - nowSeconds - tookSeconds);
+    this.wake(this.#engine.nextStepSeconds() - nowSeconds - tookSeconds);
     this.#options.onStep(actions, tookSeconds);
   }
 }

@@ -1,0 +1,39 @@
+// The build's second step: replaces some of tsc's output with bundles, each beside the licences of what it holds.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build, type BuildOptions } from 'esbuild';
+
+const BUNDLES: Record<string, BuildOptions> = {
+  'kube/client-node': {
+    platform: 'node',
+    format: 'esm',
+    banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
+  },
+};
+
+function licenceOf(folder: string): string {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const files = readdirSync(folder, { withFileTypes: true }).filter(
+    (file) => file.isFile() && /^(licen[cs]e|notice)/i.test(file.name),
+  );
+  return [
+    `# ${name} ${version} (${license})`,
+    ...files.map((file) => readFileSync(join(folder, file.name), 'utf8')),
+  ].join('\n\n');
+}
+
+for (const [module, options] of Object.entries(BUNDLES)) {
+  const outfile = `dist/${module}.js`;
+  const { metafile } = await build({
+    entryPoints: [`src/${module}.ts`],
+    outfile,
+    bundle: true,
+    minify: true,
+    metafile: true,
+    ...options,
+  });
+  const folders = Object.keys(metafile.outputs[outfile].inputs).flatMap(
+    (input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? [],
+  );
+  writeFileSync(`dist/${module}.LICENSES.txt`, [...new Set(folders)].sort().map(licenceOf).join('\n\n'));
+}
