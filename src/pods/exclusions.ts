@@ -30,3 +30,12 @@ export function whyNoTest(pod: V1Pod, identity: Identity | undefined): SkipReaso
   if (pod.spec?.restartPolicy === 'Always' && !identity?.endsByDeletion) return 'LongRunning';
   return identity?.key === undefined ? 'NoIdentity' : undefined;
 }
+
+/** Why PAST may learn from a test but not schedule it. */
+export function whyUnschedulable({ spec }: V1Pod, ownSchedulerName: string): SkipReason | undefined {
+  if (spec?.nodeName) return 'NodeName';
+  const { schedulerName } = spec ?? {};
+  return !schedulerName || schedulerName === 'default-scheduler' || schedulerName === ownSchedulerName
+    ? undefined
+    : 'OtherScheduler';
+}

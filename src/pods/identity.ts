@@ -18,6 +18,7 @@ export interface Identity {
   key?: string;
   budgetSeconds: number;
   endsByDeletion: boolean;
+  idlesUntilAssigned?: boolean;
   observeOnly?: SkipReason;
   owner?: Owner;
 }
@@ -64,6 +65,7 @@ export function identify(subject: Subject, rules: readonly IdentityRule[] = []):
       (owner?.deadlineSeconds ?? Infinity) * DEADLINE_SHARE,
     ),
     endsByDeletion: rule?.endsByDeletion ?? preset?.endsByDeletion ?? false,
+    idlesUntilAssigned: preset?.idlesUntilAssigned,
     observeOnly: preset?.observeOnly,
     owner,
   };

@@ -1,7 +1,9 @@
 import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { toSeconds } from '../api/duration.ts';
 import { SCHEDULING_GATE } from '../api/names.ts';
+import type { Outcome } from '../profile/run.ts';
 import { isInjected, userContainers } from './containers.ts';
+import { amountOf, requestOf } from './requests.ts';
 import type { ContainerView, PodPhase, PodView } from './views.ts';
 
 /** What the kubelet and the node controller give as a pod's `status.reason` when the node is the cause. */
@@ -22,13 +24,17 @@ export function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
 
 export function viewContainers(pod: V1Pod): ContainerView[] {
   const statuses = statusesOf(pod);
-  return userContainers(pod).map(({ name }) => {
+  return userContainers(pod).map((container) => {
+    const { name, resources } = container;
     const { containerID, state, lastState } = statuses.find((status) => status.name === name) ?? {};
     return {
       name,
       id: containerID?.replace(/^.*:\/\//, ''),
       startedSeconds: secondsOf((lastState?.terminated ?? state?.running ?? state?.terminated)?.startedAt),
       finishedSeconds: secondsOf(state?.terminated?.finishedAt),
+      oomKilled: state?.terminated?.reason === 'OOMKilled' || lastState?.terminated?.reason === 'OOMKilled',
+      memoryRequestBytes: requestOf(container, 'memory'),
+      memoryLimitBytes: amountOf(resources?.limits, 'memory') || undefined,
     };
   });
 }
@@ -90,32 +96,29 @@ function wasDisrupted(pod: V1Pod): boolean {
   );
 }
 
-function ranOutOfMemory(pod: V1Pod): boolean {
-  return (
-    USED_MORE_THAN_REQUESTED.test(pod.status?.message ?? '') ||
-    statusesOf(pod).some(({ state, lastState }) =>
-      [state, lastState].some((s) => s?.terminated?.reason === 'OOMKilled'),
-    )
-  );
+function outcomeOf(pod: V1Pod, cutShort: boolean, endsByDeletion: boolean): Outcome {
+  const { phase, reason, containerStatuses = [] } = pod.status ?? {};
+  if (reason || containerStatuses.some(({ name, restartCount }) => restartCount > 0 && !isInjected(name)))
+    return 'interrupted';
+  if (!cutShort) return phase === 'Succeeded' ? 'complete' : 'failed';
+  const gotToWork =
+    phase === 'Running' || containerStatuses.some(({ state }) => secondsOf(state?.terminated?.startedAt));
+  return endsByDeletion && gotToWork ? 'deleted' : 'interrupted';
 }
 
 /** How a pod ended, or is ending. Undefined while it lives on. */
 export function endingOf(
   pod: V1Pod,
   { startedSeconds, endedSeconds }: Pick<PodView, 'startedSeconds' | 'endedSeconds'>,
+  containers: readonly ContainerView[],
   endsByDeletion: boolean,
 ): Pick<PodView, 'outcome' | 'disrupted'> | undefined {
   const cutShort = wasCutShort(pod, endedSeconds);
   if (!hasEnded(pod) && !cutShort) return undefined;
-  const succeeded = pod.status?.phase === 'Succeeded' && !cutShort;
-  const disrupted = wasDisrupted(pod) && !(succeeded && !pod.status?.reason);
+  const { phase, reason, message = '' } = pod.status ?? {};
+  const disrupted = wasDisrupted(pod) && (phase !== 'Succeeded' || cutShort || reason !== undefined);
   if (!hasEnded(pod) && startedSeconds === undefined) return { disrupted };
-  if (ranOutOfMemory(pod)) return { outcome: 'oom', disrupted };
-
-  const { containerStatuses = [] } = pod.status ?? {};
-  const gotToWork =
-    pod.status?.phase === 'Running' || containerStatuses.some(({ state }) => secondsOf(state?.terminated?.startedAt));
-  const finished = succeeded || (cutShort && endsByDeletion && gotToWork);
-  const restarted = containerStatuses.some(({ name, restartCount }) => restartCount > 0 && !isInjected(name));
-  return { outcome: finished && !disrupted && !restarted ? 'complete' : 'interrupted', disrupted };
+  if (containers.some(({ oomKilled }) => oomKilled) || USED_MORE_THAN_REQUESTED.test(message))
+    return { outcome: 'oom', disrupted };
+  return { outcome: disrupted ? 'interrupted' : outcomeOf(pod, cutShort, endsByDeletion), disrupted };
 }

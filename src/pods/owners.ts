@@ -1,4 +1,5 @@
 import type { V1ObjectMeta } from '@kubernetes/client-node';
+import { withoutLongIds } from './run-ids.ts';
 
 /** The kinds of object that know which job a pod runs, where the pod itself does not say. */
 export const OWNER_KINDS = {
@@ -29,7 +30,7 @@ export function readOwner(kind: OwnerKind, { metadata = {}, spec = {}, status = 
     const workflow = status.jobWorkflowRef?.replace(/@.*/, '').split('/').at(-1);
     return { job: status.jobDisplayName && [status.jobRepositoryName, workflow, status.jobDisplayName].join('/') };
   }
-  const { labels = {}, ownerReferences = [] } = metadata;
+  const { labels = {}, ownerReferences = [], generateName } = metadata;
   const job =
     kind === 'Job'
       ? ownerReferences.find((owner) => owner.kind === 'CronJob')?.name
@@ -37,5 +38,5 @@ export function readOwner(kind: OwnerKind, { metadata = {}, spec = {}, status = 
         spec.workflowTemplateRef?.name ??
         labels['workflows.argoproj.io/workflow-template'] ??
         labels['workflows.argoproj.io/cluster-workflow-template']);
-  return { job, deadlineSeconds: spec.activeDeadlineSeconds };
+  return { job: job ?? (generateName && withoutLongIds(generateName)), deadlineSeconds: spec.activeDeadlineSeconds };
 }

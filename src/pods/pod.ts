@@ -10,7 +10,7 @@ import { whyNoTest } from './exclusions.ts';
 import { identifyPod, MAX_KEY_LENGTH, type Identity, type OwnerLookup } from './identity.ts';
 import { endingOf, endOf, hasOurGate, phaseOf, secondsOf, startOf, statusesOf, viewContainers } from './lifecycle.ts';
 import { modeOf } from './policy.ts';
-import { declaredRequests, effectiveLimits, effectiveRequests } from './requests.ts';
+import { declaredRequests, effectiveLimits, effectiveRequests, ownRequests } from './requests.ts';
 import type { PodView } from './views.ts';
 
 const MAX_WAIT_LENGTH = 4096;
@@ -56,6 +56,10 @@ export function readWait(text: string | undefined): Wait | undefined {
   }
 }
 
+export function shardsOf(text = ''): number | undefined {
+  return /^[1-9]\d{0,3}$/.test(text) ? Number(text) : undefined;
+}
+
 function initGateOf(pod: V1Pod, started: boolean): PodView['initGate'] {
   if (!pod.spec?.initContainers?.some(({ name }) => name === INIT_GATE_CONTAINER)) return 'none';
   const exited = statusesOf(pod).some(({ name, state }) => name === INIT_GATE_CONTAINER && state?.terminated);
@@ -67,7 +71,6 @@ function addPlan(view: PodView, pod: V1Pod): void {
   const { annotations = {} } = pod.metadata ?? {};
   const budget = annotations[ANNOTATIONS.waitBudget];
   if (budget !== undefined && DURATION_PATTERN.test(budget)) view.budgetSeconds = parseDuration(budget);
-  view.declared = declaredRequests(pod);
   view.initGate = initGateOf(pod, view.startedSeconds !== undefined);
   view.wait = readWait(annotations[ANNOTATIONS.waiting]);
   if (view.boundSeconds === undefined) return;
@@ -87,8 +90,9 @@ function addTest(view: PodView, pod: V1Pod, identity: Identity | undefined): voi
   view.traits = traitsOf(pod);
   view.testRunUid = testRunUidOf(pod);
   view.cacheKey = annotations[ANNOTATIONS.cacheKey]?.slice(0, MAX_KEY_LENGTH) || undefined;
-  if (/^[1-9]\d{0,3}$/.test(annotations[ANNOTATIONS.shards] ?? ''))
-    view.shards = Number(annotations[ANNOTATIONS.shards]);
+  view.shards = shardsOf(annotations[ANNOTATIONS.shards]);
+  view.declared = view.role === 'managed' ? declaredRequests(pod) : ownRequests(pod);
+  view.idlesUntilAssigned = identity?.idlesUntilAssigned;
   // A runner's idle time is no part of the job that it is then given.
   const assignedSeconds =
     view.role === 'observed' && identity?.observeOnly ? identity.owner?.assignedSeconds : undefined;
@@ -125,7 +129,7 @@ export function viewPod(pod: V1Pod, around: Surroundings = {}): PodView {
     const scheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'True');
     view.boundSeconds = secondsOf(scheduled?.lastTransitionTime) ?? createdSeconds;
   }
-  Object.assign(view, endingOf(pod, view, identity?.endsByDeletion ?? false));
+  Object.assign(view, endingOf(pod, view, containers, identity?.endsByDeletion ?? false));
   if (role === 'other') return view;
   view.containers = containers;
   addTest(view, pod, identity);

@@ -1,6 +1,6 @@
 import type { SkipReason } from '../api/adoption.ts';
-import { digestOf } from './containers.ts';
 import type { Owner, OwnerKind } from './owners.ts';
+import { stableName } from './run-ids.ts';
 
 type Strings = Readonly<Record<string, string>>;
 
@@ -31,6 +31,8 @@ export interface Preset {
   budgetSeconds: number;
   /** Its containers idle until the system deletes the pod. */
   endsByDeletion?: true;
+  /** Its pods may be made before there is a job for them. */
+  idlesUntilAssigned?: true;
   /** Why its pods are only observed, unless they are labelled themselves. */
   observeOnly?: SkipReason;
   /** The object that knows more about the pod. */
@@ -39,19 +41,6 @@ export interface Preset {
 
 /** For systems that wait for ever. */
 export const DEFAULT_BUDGET_SECONDS = 600;
-
-const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
-/** A counter or time, a commit hash, or the five vowelless characters that `generateName` appends. */
-const RUN_ID = /^(\d+|(?=.*\d)[0-9a-f]{7,}|[bcdfghjklmnpqrstvwxz2456789]{5})$/;
-/** What is an id wherever it stands in a name. */
-const LONG_ID = /^(\d{5,}|(?=.*\d)[0-9a-f]{7,})$/;
-
-/** A name without the parts that differ between runs: `nightly-29981520` and `nightly-x7k2p` give `nightly`. */
-export function stableName(name: string): string {
-  const words = name.replace(UUID, '').split('-').filter(Boolean);
-  if (words.length > 1 && RUN_ID.test(words.at(-1)!)) words.pop();
-  return words.filter((word) => !LONG_ID.test(word)).join('-');
-}
 
 /** `job/shop/job/PR-12/34/` gives `shop`. Only a multibranch project's last segment can be a branch. */
 function jenkinsJob(runUrl: string): string {
@@ -94,6 +83,7 @@ export const PRESETS: readonly Preset[] = [
       return [ownerOf(this, subject)?.job ?? subject.labels['actions.github.com/scale-set-name']];
     },
     budgetSeconds: DEFAULT_BUDGET_SECONDS,
+    idlesUntilAssigned: true,
     observeOnly: 'JobUnknown',
   },
   {
@@ -120,6 +110,7 @@ export const PRESETS: readonly Preset[] = [
       return label ? [label, images?.()] : undefined;
     },
     budgetSeconds: 500,
+    idlesUntilAssigned: true,
     endsByDeletion: true,
   },
   {
@@ -189,7 +180,7 @@ export const PRESETS: readonly Preset[] = [
       const workflow = labels['testkube.io/workflow-name'];
       // Services and parallel workers are resources of their own under the execution's root.
       const isChild = labels['testkube.io/resource'] !== labels['testkube.io/root'];
-      return workflow ? [workflow, isChild ? digestOf(`child ${images?.()}`) : undefined] : undefined;
+      return workflow ? [workflow, isChild ? images?.() : undefined] : undefined;
     },
     budgetSeconds: DEFAULT_BUDGET_SECONDS,
   },

@@ -2,15 +2,13 @@ import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { ANNOTATIONS, INIT_GATE_CONTAINER } from '../api/names.ts';
 import { parseQuantity } from '../api/quantity.ts';
 import type { Resources } from '../api/resources.ts';
-import { userContainers } from './containers.ts';
+import { isInjected, ownContainers } from './containers.ts';
 
 export type ResourceName = 'cpu' | 'memory';
 export const RESOURCE_FIELDS = { cpu: 'cpuCores', memory: 'memoryBytes' } as const;
 export const RESOURCE_NAMES: readonly ResourceName[] = ['cpu', 'memory'];
 
 type Quantities = Readonly<Record<string, string>>;
-/** The `declared` annotation: each container's requests as its author gave them. */
-export type Declared = Record<string, Partial<Record<ResourceName, string>>>;
 
 // A cluster uses few distinct quantities, and each pod event reads a dozen.
 const parsed = new Map<string, number>();
@@ -43,27 +41,26 @@ export function sumContainers(spec: V1PodSpec | undefined, amount: (container: V
   return Math.max(running, initPeak);
 }
 
-function totalRequests(
-  { spec }: V1Pod,
-  request: (container: V1Container, resource: ResourceName) => number,
-): Resources {
+type Request = (container: V1Container, resource: ResourceName) => number;
+
+function totalRequests({ spec }: V1Pod, request: Request, overhead?: Quantities): Resources {
   const total = (resource: ResourceName): number =>
     (amountOf(spec?.resources?.requests, resource) ??
-      sumContainers(spec, (container) => request(container, resource))) + (amountOf(spec?.overhead, resource) ?? 0);
+      sumContainers(spec, (container) => request(container, resource))) + (amountOf(overhead, resource) ?? 0);
   return { cpuCores: Math.round(total('cpu') * 1e6) / 1e6, memoryBytes: total('memory') };
 }
 
 /** What kube-scheduler and the kubelet reserve for the pod, also while it is being resized. */
 export function effectiveRequests(pod: V1Pod): Resources {
   const { containerStatuses, conditions } = pod.status ?? {};
-  if (!containerStatuses?.some((status) => status.allocatedResources)) return totalRequests(pod, requestOf);
   const refused = conditions?.some(({ type, reason }) => type === 'PodResizePending' && reason === 'Infeasible');
-  return totalRequests(pod, (container, resource) => {
-    const status = containerStatuses.find(({ name }) => name === container.name);
+  const reserved: Request = (container, resource) => {
+    const status = containerStatuses?.find(({ name }) => name === container.name);
     const allocated = amountOf(status?.allocatedResources, resource);
     if (allocated === undefined) return requestOf(container, resource);
     return refused ? allocated : Math.max(allocated, requestOf(container, resource));
-  });
+  };
+  return totalRequests(pod, reserved, pod.spec?.overhead);
 }
 
 /** A resource is absent where some container has no limit on it. */
@@ -81,29 +78,32 @@ export function effectiveLimits({ spec }: V1Pod): Partial<Resources> {
   return limits;
 }
 
+/** The part of the effective requests that the pod's author wrote, which is the same before and after admission. */
+export function ownRequests(pod: V1Pod, request: Request = requestOf): Resources {
+  const isOwn = ({ name }: V1Container): boolean => name !== INIT_GATE_CONTAINER && !isInjected(name);
+  return totalRequests(pod, (container, resource) => (isOwn(container) ? request(container, resource) : 0));
+}
+
 /**
- * The effective requests before PAST sized them. The record is the tenant's to edit, so it counts only where it
+ * The pod's own requests before PAST sized them. The record is the tenant's to edit, so it counts only where it
  * describes a pod that could exist: for the pod's own containers, up to their limits.
  */
 export function declaredRequests(pod: V1Pod): Resources {
+  const record = pod.metadata?.annotations?.[ANNOTATIONS.declared];
+  if (record === undefined) return ownRequests(pod);
   try {
-    const declared = JSON.parse(pod.metadata?.annotations?.[ANNOTATIONS.declared] ?? '{}') as Record<
-      string,
-      Quantities
-    >;
-    return totalRequests(pod, (container, resource) => {
-      if (container.name === INIT_GATE_CONTAINER) return 0;
-      if (!Object.hasOwn(declared, container.name)) return requestOf(container, resource);
+    const declared = JSON.parse(record) as Record<string, Quantities>;
+    return ownRequests(pod, (container, resource) => {
       const limit = amountOf(container.resources?.limits, resource) || Infinity;
       return Math.min(amountOf(declared[container.name], resource) ?? 0, limit);
     });
   } catch {
-    return totalRequests(pod, requestOf);
+    return ownRequests(pod);
   }
 }
 
 export function isGuaranteed(pod: V1Pod): boolean {
-  return userContainers(pod).every((container) =>
+  return ownContainers(pod).every((container) =>
     RESOURCE_NAMES.every((resource) => {
       const limit = amountOf(container.resources?.limits, resource);
       return limit && limit === requestOf(container, resource);

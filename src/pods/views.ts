@@ -44,6 +44,9 @@ export interface ContainerView {
   id?: string;
   startedSeconds?: number;
   finishedSeconds?: number;
+  oomKilled?: boolean;
+  memoryRequestBytes?: number;
+  memoryLimitBytes?: number;
 }
 
 /** All that the engine knows of a pod. Resources are the pod's effective ones. */
@@ -56,6 +59,7 @@ export interface PodView {
   phase: PodPhase;
   terminating: boolean;
   requests: Resources;
+  /** What its author asked for. For a test, that leaves out injected sidecars and the runtime's overhead. */
   declared: Resources;
   /** Absent where some container has no limit. */
   limits: Partial<Resources>;
@@ -80,6 +84,8 @@ export interface PodView {
   disrupted?: boolean;
   /** User containers, for pods that PAST learns from. */
   containers?: readonly ContainerView[];
+  /** It may sit idle before its system gives it a job. */
+  idlesUntilAssigned?: boolean;
   /** The wait last written on it. */
   wait?: Wait;
   testRunUid?: string;
