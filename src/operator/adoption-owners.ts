@@ -14,7 +14,7 @@ interface OwnerEntry extends KubeObject {
 export interface Owners {
   find: OwnerLookup;
   /** Calls back when a GitHub runner is given a job. */
-  onAssigned(listener: (namespace: string, runner: string) => void, signal: AbortSignal): void;
+  onAssigned: (listener: (namespace: string, runner: string) => void, signal: AbortSignal) => void;
 }
 
 /** Follows Jobs, Argo Workflows and ARC runners, keeping a few words of each, so that the webhook asks nobody. */

@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import express, { type ErrorRequestHandler, type Router } from 'express';
+import express, { type ErrorRequestHandler, type Express } from 'express';
 import { messageOf, UserError } from '../api/errors.ts';
 import { WEBHOOK_PATH } from '../api/installation.ts';
 import { admit, type Admitting } from '../pods/admit.ts';
@@ -24,7 +24,7 @@ interface Verdict {
 }
 
 /** The mutating webhook. It allows every pod, answers from memory, and writes nothing. */
-export function webhook({ log, registry }: Pick<Replica, 'log' | 'registry'>, cluster: Admitting): Router {
+export function webhook({ log, registry }: Pick<Replica, 'log' | 'registry'>, cluster: Admitting): Express {
   const metrics = webhookMetrics(registry);
 
   function decide({ uid, namespace, operation, object }: AdmissionRequest): Verdict {
@@ -55,8 +55,8 @@ export function webhook({ log, registry }: Pick<Replica, 'log' | 'registry'>, cl
       .json({ error: `expected an AdmissionReview of at most ${MAX_BODY_BYTES} bytes` });
   };
 
-  const router = express.Router();
-  router.post(WEBHOOK_PATH, express.json({ limit: MAX_BODY_BYTES, inflate: false }), (request, response, next) => {
+  const app = express().disable('x-powered-by');
+  app.post(WEBHOOK_PATH, express.json({ limit: MAX_BODY_BYTES, inflate: false }), (request, response, next) => {
     const review = (request.body as { request?: AdmissionRequest } | undefined)?.request;
     if (typeof review?.uid !== 'string') return next(new UserError('no request uid'));
     const stopTimer = metrics.seconds.startTimer();
@@ -66,6 +66,6 @@ export function webhook({ log, registry }: Pick<Replica, 'log' | 'registry'>, cl
     response.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: verdict }));
     stopTimer();
   });
-  router.use(WEBHOOK_PATH, refuse);
-  return router;
+  app.use(WEBHOOK_PATH, refuse);
+  return app;
 }

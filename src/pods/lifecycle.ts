@@ -74,7 +74,7 @@ export function phaseOf(pod: V1Pod, started: boolean): PodPhase {
 }
 
 /** Whether its deletion was asked for before its containers had ended. */
-function wasCutShort({ metadata }: V1Pod, endedSeconds: number | undefined): boolean {
+export function wasCutShort({ metadata }: V1Pod, endedSeconds: number | undefined): boolean {
   if (!metadata?.deletionTimestamp) return false;
   if (endedSeconds === undefined) return true;
   const graceSeconds = metadata.deletionGracePeriodSeconds ?? 0;

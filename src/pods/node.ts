@@ -24,6 +24,7 @@ export function viewNode({ metadata = {}, spec = {}, status = {} }: V1Node, pool
   return {
     name: metadata.name ?? '',
     allocatable: { cpuCores, memoryBytes: amountOf(status.allocatable, 'memory') ?? 0 },
+    capacityCpuCores: amountOf(status.capacity, 'cpu'),
     maxPods: amountOf(status.allocatable, 'pods') ?? 0,
     labels,
     taints,

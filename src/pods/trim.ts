@@ -63,6 +63,7 @@ function trimSpec(spec: V1PodSpec): V1PodSpec {
       'schedulerName',
       'schedulingGates',
       'priority',
+      'activeDeadlineSeconds',
       'restartPolicy',
       'nodeSelector',
       'os',
@@ -122,6 +123,7 @@ export function trimNode({ metadata, spec = {}, status = {} }: V1Node): V1Node {
     spec: pick(spec, ['taints', 'unschedulable']),
     status: {
       allocatable: status.allocatable,
+      capacity: status.capacity && pick(status.capacity, ['cpu']),
       conditions: status.conditions
         ?.filter(({ type }) => type === 'Ready')
         .map((condition) => pick(condition, ['type', 'status', 'lastTransitionTime'])),

@@ -7,6 +7,8 @@ import type { Outcome, Traits } from '../profile/run.ts';
 export interface NodeView {
   name: string;
   allocatable: Resources;
+  /** All of its cores, those kept for the system included. */
+  capacityCpuCores?: number;
   maxPods: number;
   labels: Readonly<Record<string, string>>;
   taints: readonly V1Taint[];
