@@ -52,6 +52,7 @@ profiles:
   expireAfter: 720h
   maxPerNamespace: 2000
 adoption:
+  # Your own identity rules, tried before the presets.
   rules: []
 capacity:
   enabled: true

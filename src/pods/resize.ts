@@ -31,7 +31,7 @@ export interface Sizing {
   optIns: OptIns;
   library: ProfileLibrary;
   limits: NamespaceLimits;
-  nodes(): Iterable<NodeView>;
+  nodes: () => Iterable<NodeView>;
 }
 
 /** Why a pod's requests may not be lowered. */
