@@ -69,7 +69,7 @@ function lend(lenders: readonly Profile[]): Evidence | undefined {
     trust: 'borrowed',
     runs,
     weights,
-    memoryBytes: memoryNeedBytes(candidates.map(memoryUseOf), lenders.length, 0),
+    memoryBytes: memoryNeedBytes(candidates.map(memoryUseOf), lenders.length),
     startLagSeconds: median(candidates.flatMap((run) => run.startLagSeconds ?? [])),
   };
 }

@@ -25,7 +25,7 @@ export function ownEvidence(profile: Profile, declared: Resources, shards: numbe
     trust,
     runs,
     weights: recencyWeights(runs.length),
-    memoryBytes: memoryNeedBytes(profile.runs.map(memoryUseOf), shaped.length, declared.memoryBytes),
+    memoryBytes: memoryNeedBytes(profile.runs.map(memoryUseOf), shaped.length),
     startLagSeconds: median(lags),
   };
 }

@@ -10,8 +10,6 @@ const LEAST_MARGIN_BYTES = 32 * MEBIBYTE;
 /** A few runs that agree say little, so the spread of the peaks is taken to be at least this share of the highest. */
 const LEAST_SPREAD = 0.3;
 const OOM_GROWTH = 1.5;
-/** The kernel's peak counts page cache, which a build can fill without needing it. */
-const MOST_KERNEL_OVER_SAMPLED = 2;
 
 /** One run's memory, of a pod or of one container. */
 export type MemoryUse = Omit<ContainerUsage, 'meanCpuCores'>;
@@ -24,12 +22,8 @@ export function memoryUseOf(run: Run): MemoryUse {
  * The highest peak plus a margin; undefined if never measured. The margin shrinks with the number of whole runs seen,
  * since of n runs a new record beats the old by about their spread over n.
  */
-export function memoryNeedBytes(
-  uses: readonly MemoryUse[],
-  wholeRuns: number,
-  declaredBytes: number,
-): number | undefined {
-  const peaks = uses.map((use) => believedPeakBytes(use, declaredBytes)).filter((bytes) => bytes > 0);
+export function memoryNeedBytes(uses: readonly MemoryUse[], wholeRuns: number): number | undefined {
+  const peaks = uses.map((use) => Math.max(use.peakMemoryBytes, use.kernelPeakBytes ?? 0)).filter((bytes) => bytes > 0);
   const afterOomBytes = OOM_GROWTH * highest(uses.map((use) => use.oomBytes ?? 0));
   if (peaks.length === 0) return afterOomBytes > 0 ? roundUpToMebibytes(afterOomBytes) : undefined;
 
@@ -38,12 +32,6 @@ export function memoryNeedBytes(
   const sampledOnly = uses.every((use) => use.kernelPeakBytes === undefined);
   const margin = BASE_MARGIN + spread / Math.max(1, wholeRuns) + (sampledOnly ? SAMPLED_MARGIN : 0);
   return roundUpToMebibytes(Math.max(peakBytes + Math.max(peakBytes * margin, LEAST_MARGIN_BYTES), afterOomBytes));
-}
-
-/** The kernel's figure may keep a request as high as declared, but page cache alone does not raise it far. */
-function believedPeakBytes(use: MemoryUse, declaredBytes: number): number {
-  const ceilingBytes = Math.max(declaredBytes, MOST_KERNEL_OVER_SAMPLED * use.peakMemoryBytes) || Infinity;
-  return Math.max(use.peakMemoryBytes, Math.min(use.kernelPeakBytes ?? 0, ceilingBytes));
 }
 
 function roundUpToMebibytes(bytes: number): number {

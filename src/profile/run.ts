@@ -31,7 +31,7 @@ export interface Run {
   outcome: Outcome;
   /** The highest working set that was sampled, for a run without a shape. */
   sampledPeakBytes?: number;
-  /** The highest memory use, page cache included, where the kernel recorded it. */
+  /** The highest memory use, where the kernel recorded it. */
   kernelPeakBytes?: number;
   /** What the pod had when it ran out of memory. */
   oomBytes?: number;

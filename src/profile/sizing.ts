@@ -103,9 +103,7 @@ function roundUpToMillicores(cores: number): number {
 
 function memoryNeedsOf(runs: readonly Run[], containers: readonly ContainerResources[]): (number | undefined)[] {
   const wholeRuns = shapedRuns(runs).length;
-  return containers.map((container) =>
-    memoryNeedBytes(memoryUses(runs, container, containers), wholeRuns, container.requests.memoryBytes),
-  );
+  return containers.map((container) => memoryNeedBytes(memoryUses(runs, container, containers), wholeRuns));
 }
 
 /** A run that does not tell containers apart speaks for a pod's only container. */
