@@ -1,3 +1,4 @@
+import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { NodeSample, PodSample, Usage } from '../api/usage.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import { saturationOf } from '../profile/contention.ts';
@@ -12,7 +13,6 @@ const CACHE_KEYS_PER_NODE = 64;
 /** No real figure is this many times the node's size. */
 const RUBBISH_FACTOR = 4;
 const RUBBISH_AHEAD_SECONDS = 120;
-const LARGEST_NODE = { cpuCores: 1024, memoryBytes: 2 ** 45 };
 
 interface Host {
   node: NodeView;
@@ -178,7 +178,7 @@ function isPlausible(sample: PodSample | NodeSample, node: NodeView | undefined,
 
 function fitsNode(usage: Usage, node: NodeView | undefined): boolean {
   const { cpuCores = 0, memoryBytes = 0, kernelPeakBytes = 0, oomKills = 0 } = usage;
-  const size = node?.allocatable ?? LARGEST_NODE;
+  const size = node?.allocatable ?? PROFILE_LIMITS;
   const mostCores = RUBBISH_FACTOR * (node?.capacityCpuCores ?? size.cpuCores);
   return (
     Math.min(cpuCores, memoryBytes, kernelPeakBytes, oomKills) >= 0 &&

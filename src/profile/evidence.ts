@@ -56,3 +56,7 @@ function grownTo(earlier: readonly Run[], since: readonly Run[]): Run[] {
     cpuCores: run.cpuCores.map((cores) => cores * cpuGrowth),
   }));
 }
+
+export function weightedMean({ runs, weights }: Evidence, measure: (run: Run) => number): number {
+  return sum(runs.map((run, index) => weights[index]! * measure(run)));
+}

@@ -1,9 +1,10 @@
 import type { Resources } from '../api/resources.ts';
+import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { Profile, Run, TestIdentity } from './run.ts';
 import { compact, durationSeconds, peakMemoryBytes } from './series.ts';
 import { groupBy, median } from './statistics.ts';
 
-export const MAX_RUNS = 32;
+export const MAX_RUNS = PROFILE_LIMITS.runs;
 /** A day of cancelled or broken builds must not push out the runs that show the shape. */
 const MAX_LOWER_BOUNDS = 8;
 const PEAK_KEPT_SECONDS = 14 * 24 * 3600;

@@ -1,3 +1,4 @@
+import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { Usage } from '../api/usage.ts';
 import { withoutContention } from './contention.ts';
 import type { ContainerUsage, Run } from './run.ts';
@@ -5,7 +6,6 @@ import { MAX_STEPS, resample } from './series.ts';
 import { clamp, median, sum } from './statistics.ts';
 import { type Stretch, Track } from './track.ts';
 
-const MAX_CONTAINERS = 32;
 const LEAST_COVERED_SHARE = 0.6;
 /** The kubelet's figures begin up to 45 s into a run and miss its last 20 s, however well the sources work. */
 const BLIND_SECONDS = 65;
@@ -71,7 +71,8 @@ export class Recording {
     this.usage.add(fromAgeSeconds, toAgeSeconds, usage.cpuCores, usage.memoryBytes);
     this.totals.add(usage, newSeconds);
     for (const name in containers) {
-      if (!this.containers.has(name) && this.containers.size < MAX_CONTAINERS) this.containers.set(name, new Totals());
+      if (!this.containers.has(name) && this.containers.size < PROFILE_LIMITS.containers)
+        this.containers.set(name, new Totals());
       this.containers.get(name)?.add(containers[name]!, newSeconds);
     }
   }

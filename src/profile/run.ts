@@ -29,7 +29,7 @@ export interface Run {
   /** As long as `cpuCores`, or empty where memory was not measured. */
   memoryBytes: readonly number[];
   outcome: Outcome;
-  /** The highest working set that was sampled, for a run without a shape. */
+  /** The highest working set that was sampled, where `memoryBytes` may not show it. */
   sampledPeakBytes?: number;
   /** The highest memory use, where the kernel recorded it. */
   kernelPeakBytes?: number;

@@ -1,8 +1,9 @@
+import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { Run } from './run.ts';
 import { highest, mean, sum } from './statistics.ts';
 
 /** A run has at most this many steps however long it lasted, so that cost does not grow with duration. */
-export const MAX_STEPS = 128;
+export const MAX_STEPS = PROFILE_LIMITS.steps;
 
 export type Curves = Pick<Run, 'stepSeconds' | 'cpuCores' | 'memoryBytes'>;
 

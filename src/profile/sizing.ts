@@ -1,4 +1,5 @@
 import { MEBIBYTE, type Resources } from '../api/resources.ts';
+import { weightedMean } from './evidence.ts';
 import { declares, shapedRuns } from './history.ts';
 import type { ProfileLibrary } from './library.ts';
 import { memoryNeedBytes, type MemoryUse, memoryUseOf } from './memory.ts';
@@ -62,9 +63,9 @@ export function sizeRequests(
 }
 
 /** The CPU request of a whole pod. */
-export const cpuRequestCores = memoize(({ runs, weights }: Evidence) => {
-  const meanCores = sum(runs.map((run, index) => weights[index]! * meanCpuCores(run)));
-  const peakCores = sum(runs.map((run, index) => weights[index]! * peakCpuCores(run)));
+const cpuRequestCores = memoize((evidence: Evidence) => {
+  const meanCores = weightedMean(evidence, meanCpuCores);
+  const peakCores = weightedMean(evidence, peakCpuCores);
   return Math.max(SHARE_OF_MEAN * meanCores, Math.min(SHARE_OF_PEAK * peakCores, meanCores), POD_FLOOR_CORES);
 });
 
