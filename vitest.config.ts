@@ -19,6 +19,16 @@ export default defineConfig({
           ...onCluster,
         },
       },
+      {
+        test: {
+          name: 'node',
+          include: ['test/node/**/*.test.ts'],
+          globalSetup: 'test/support/node/global-setup.ts',
+          fileParallelism: false,
+          sequence: { groupOrder: 2 },
+          ...onCluster,
+        },
+      },
     ],
   },
 });

@@ -1,18 +1,32 @@
 // What tests can do with a cluster of either tier.
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
+import { DEFAULT_NAMESPACE, LEASES as PAST_LEASES } from '../../src/api/installation.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { ignoring } from '../../src/kube/errors.ts';
 import { loadConnection } from '../../src/kube/kubeconfig.ts';
-import { NAMESPACES, resource } from '../../src/kube/resources.ts';
+import { LEASES, NAMESPACES, resource } from '../../src/kube/resources.ts';
 import { run } from './processes.ts';
 import { ROOT, tool } from './tools.ts';
+import { until } from './wait.ts';
 
 export const PAST_CLI = join(ROOT, 'dist/cli/main.js');
+export const CHART = join(ROOT, 'charts/past-scheduler');
+export const RELEASE = 'past';
 export const SERVICE_ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts');
 
 export function parseManifests(yaml: string): any[] {
   return parseAllDocuments(yaml).flatMap((document) => document.toJS() ?? []);
+}
+
+/** Merges chart values as Helm does: maps key by key, and later values over earlier ones. */
+export function merged(...layers: object[]): any {
+  const isMap = (value: unknown): value is object => value?.constructor === Object;
+  const result: Record<string, unknown> = {};
+  for (const [key, value] of layers.flatMap(Object.entries)) {
+    result[key] = isMap(value) && isMap(result[key]) ? merged(result[key], value) : value;
+  }
+  return result;
 }
 
 export class Cluster {
@@ -21,6 +35,8 @@ export class Cluster {
   readonly client: KubeClient;
   /** A folder that goes with the cluster. */
   readonly dir: string;
+  /** Those made by `namespace`. */
+  readonly namespaces: string[] = [];
 
   constructor(kubeconfig: string, dir: string) {
     this.kubeconfig = kubeconfig;
@@ -56,13 +72,25 @@ export class Cluster {
   /** Makes a namespace that can take pods at once, and resolves to its name: the prefix and a random ending. */
   async namespace(prefix = 'test', labels: Record<string, string> = {}): Promise<string> {
     const { metadata } = await this.client.create(NAMESPACES, { metadata: { generateName: `${prefix}-`, labels } });
-    await this.ensureDefaultAccount(metadata!.name!);
-    return metadata!.name!;
+    const name = metadata!.name!;
+    this.namespaces.push(name);
+    await this.ensureDefaultAccount(name);
+    return name;
   }
 
   /** Pods are refused without it, and the controller that makes it may be off or behind. */
   async ensureDefaultAccount(namespace: string): Promise<void> {
     await this.client.create(SERVICE_ACCOUNTS, { metadata: { namespace, name: 'default' } }).catch(ignoring(409));
+  }
+
+  /** PAST prepares no pod until both its planner and its scheduler hold their Leases. */
+  async untilLeasesHeld(names: string[] = Object.values(PAST_LEASES)): Promise<void> {
+    for (const name of names) {
+      await until(`the Lease ${name} to be held`, async () => {
+        const { spec } = (await this.client.get(LEASES, { namespace: DEFAULT_NAMESPACE, name }))!;
+        return spec?.holderIdentity && Date.now() - Date.parse(String(spec.renewTime)) < 3000;
+      });
+    }
   }
 
   /** A bearer token of a ServiceAccount, good for a day. */

@@ -12,15 +12,17 @@ export const SERVICE_RANGE = '10.96.0.0/16';
 /** Where an API server listens, and how to prove oneself to it. */
 export interface Access {
   server: string;
+  /** The name in its certificate, if it is reached at another address. */
+  serverName?: string;
   caFile: string;
   token: string;
 }
 
-export function kubeconfigOf({ server, caFile, token }: Access): object {
+export function kubeconfigOf({ server, serverName, caFile, token }: Access): object {
   return {
     apiVersion: 'v1',
     kind: 'Config',
-    clusters: [{ name: 'test', cluster: { server, 'certificate-authority': caFile } }],
+    clusters: [{ name: 'test', cluster: { server, 'certificate-authority': caFile, 'tls-server-name': serverName } }],
     users: [{ name: 'test', user: { token } }],
     contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
     'current-context': 'test',

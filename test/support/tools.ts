@@ -38,6 +38,7 @@ const CONDA_TOOLS = {
   'kube-proxy': kubernetes('node'),
   kubectl: kubernetes('client', ['version', '--client']),
   helm: { spec: 'kubernetes-helm=4', args: ['version', '--short'], version: /^v4\./ },
+  kind: { spec: 'kubernetes-kind', args: ['version'], version: /^kind v0\.[3-9]\d\./ },
   prometheus: { spec: 'prometheus', args: ['--version'], version: /version (2\.[3-9]\d|3)\./ },
 } satisfies Record<string, CondaTool>;
 
