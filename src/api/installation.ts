@@ -29,6 +29,9 @@ export const SETTINGS_CONFIG_MAP = { name: 'past-operator', key: 'config.yaml' }
 /** PAST is paused while a ConfigMap of this name exists. No manifest holds it, so GitOps has nothing to revert. */
 export const PAUSE_CONFIG_MAP = 'past-pause';
 
+/** Exists before an uninstall only if the chart's hooks were applied as ordinary objects. */
+export const NO_HOOKS_CONFIG_MAP = 'past-no-hooks';
+
 export const WEBHOOK_CONFIGURATION = 'past-scheduler';
 export const WEBHOOK_PATH = '/mutate';
 
