@@ -49,7 +49,9 @@ planner:
   thresholdPercent: 90
   memory: Peak
 profiles:
+  # A TestProfile whose test has not run for this long is deleted. 0 keeps it for good.
   expireAfter: 720h
+  # The most TestProfiles in one namespace. Past it, the longest unused are deleted.
   maxPerNamespace: 2000
 adoption:
   # Your own identity rules, tried before the presets.

@@ -62,7 +62,7 @@
   resources: [testruns]
   verbs: [get, list, watch, delete]
 - apiGroups: [past-scheduler.io]
-  resources: [testruns/status, testprofiles/status]
+  resources: [testruns/status]
   verbs: [update, patch]
 - apiGroups: [past-scheduler.io]
   resources: [testruns/finalizers]
