@@ -84,10 +84,10 @@ export class Cluster {
   }
 
   /** PAST prepares no pod until both its planner and its scheduler hold their Leases. */
-  async untilLeasesHeld(names: string[] = Object.values(PAST_LEASES)): Promise<void> {
-    for (const name of names) {
-      await until(`the Lease ${name} to be held`, async () => {
-        const { spec } = (await this.client.get(LEASES, { namespace: DEFAULT_NAMESPACE, name }))!;
+  async untilHealthy(schedulerLease = { namespace: DEFAULT_NAMESPACE, name: PAST_LEASES.scheduler }): Promise<void> {
+    for (const ref of [{ namespace: DEFAULT_NAMESPACE, name: PAST_LEASES.planner }, schedulerLease]) {
+      await until(`the Lease ${ref.name} to be held`, async () => {
+        const { spec } = (await this.client.get(LEASES, ref))!;
         return spec?.holderIdentity && Date.now() - Date.parse(String(spec.renewTime)) < 3000;
       });
     }

@@ -1,7 +1,7 @@
 // The real-node tier: a cluster whose one node really runs pods. kind backs it where Docker works, else local processes.
 import { DEFAULT_NAMESPACE } from '../../../src/api/installation.ts';
 import { CHART, Cluster, merged, RELEASE } from '../cluster.ts';
-import { relay } from './relay.ts';
+import { relay } from '../relay.ts';
 import { EXPOSED_PORTS, filesIn } from './layout.ts';
 
 export const IMAGES = {
@@ -46,7 +46,7 @@ export class NodeCluster extends Cluster {
     const args = ['upgrade', '--install', RELEASE, CHART, `--namespace=${DEFAULT_NAMESPACE}`, '--create-namespace'];
     try {
       await this.helm([...args, '--reset-values', '--values=-', '--wait', '--timeout=200s'], JSON.stringify(all));
-      await this.untilLeasesHeld();
+      await this.untilHealthy();
     } catch (cause) {
       throw new Error(`PAST did not come up.\n${await this.describe(DEFAULT_NAMESPACE)}`, { cause });
     }

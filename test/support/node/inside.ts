@@ -6,7 +6,7 @@ import { controllerManagerOf, schedulerOf, SERVICE_RANGE, startCore } from '../c
 import { run, Sandbox } from '../processes.ts';
 import { tool } from '../tools.ts';
 import { CNI_FOLDER, EXPOSED_PORTS, filesIn, NODE_ADDRESS, NODE_NAME, PAUSE_IMAGE, POD_RANGE } from './layout.ts';
-import { relay } from './relay.ts';
+import { relay } from '../relay.ts';
 
 const [dir, reservedCpu] = process.argv.slice(2) as [string, string];
 const files = filesIn(dir);

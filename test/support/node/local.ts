@@ -10,7 +10,7 @@ import type { Backend } from './backend.ts';
 import { IMAGES, imageValues, NodeCluster } from './cluster.ts';
 import { buildImages } from './images.ts';
 import { CNI_FOLDER, filesIn, NODE_ADDRESS, NODE_NAME } from './layout.ts';
-import { relay } from './relay.ts';
+import { relay } from '../relay.ts';
 
 // A cgroup can be removed only once its last process is gone, which takes a moment.
 export const REMOVE_CGROUPS = `for cgroup in $(cat "$1/cgroups"); do

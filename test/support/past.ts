@@ -1,0 +1,184 @@
+// PAST on a control plane, as its chart would run it: the chart's own RBAC, settings, webhook and scheduler
+// configuration, with local processes in place of its pods.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { COMPONENTS, DEFAULT_NAMESPACE, LEASES, SETTINGS_CONFIG_MAP, TLS_SECRETS } from '../../src/api/installation.ts';
+import { LEASES as LEASE_OBJECTS, SECRETS } from '../../src/kube/resources.ts';
+import { CHART, merged, parseManifests, PAST_CLI, RELEASE } from './cluster.ts';
+import { schedulerOf } from './components.ts';
+import type { ControlPlane } from './control-plane.ts';
+import type { Daemon } from './processes.ts';
+import { relay } from './relay.ts';
+import { until } from './wait.ts';
+
+const namespace = DEFAULT_NAMESPACE;
+const host = '127.0.0.1';
+const WORKLOADS = ['Deployment', 'DaemonSet', 'Job', 'PodDisruptionBudget'];
+
+interface Ports {
+  extenderPort: number;
+  webhookPort: number;
+  statusPort: number;
+}
+
+export interface Operator extends Ports {
+  /** Its pod's name, were it in one. */
+  name: string;
+  daemon: Daemon;
+}
+
+export interface PastOptions {
+  /** Merged over the operator's settings, for what no chart value reaches. */
+  settings?: object;
+  /** Where the operators find the API server, for a test that puts a proxy in between. */
+  server?: string;
+  /** Called before each operator first starts. It may change `daemon.spec`. */
+  beforeStart?: (operator: Operator, index: number) => void;
+}
+
+export interface Past {
+  operators: Operator[];
+  /** The chart's scheduler or, with `scheduler.enabled: false`, a default one that is pointed at the extender. */
+  scheduler: Daemon;
+  /** The folder that holds the scheduler's `tls.crt`, `tls.key` and `ca.crt`. */
+  schedulerTls: string;
+  /** All that the chart rendered. */
+  manifests: any[];
+  /** Waits for a running operator to hold the Lease. */
+  leader(): Promise<Operator>;
+  /** The sum, over running operators, of a metric's series that have these labels. */
+  metric(name: string, labels?: Record<string, string>): Promise<number>;
+  /** What the operators logged at `warn` or above. */
+  warnings(): string[];
+}
+
+/**
+ * Resolves once PAST prepares pods; it ends with the cluster. `values` are the chart's, except that there is one
+ * operator unless `operator.replicas` says otherwise. Needs an up-to-date dist/.
+ */
+export async function startPast(cluster: ControlPlane, values: any = {}, options: PastOptions = {}): Promise<Past> {
+  const [manifests] = await Promise.all([render(cluster, values), cluster.applyCrds()]);
+  const configOf = (name: string) => manifests.find((each) => each.kind === 'ConfigMap' && each.metadata.name === name);
+  const ports: Ports[] = [];
+  while (ports.length < (values.operator?.replicas ?? 1)) ports.push(await freePorts(cluster));
+  const service = ports.length === 1 ? ports[0]! : await startService(cluster, ports);
+  await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+  await cluster.apply(manifests.flatMap((each) => onLoopback(each, service.webhookPort)));
+
+  const settings = merged(
+    parse(configOf(SETTINGS_CONFIG_MAP.name).data[SETTINGS_CONFIG_MAP.key]),
+    options.settings ?? {},
+  );
+  const kubeconfig = await cluster.kubeconfigFor(namespace, COMPONENTS.operator, options.server);
+  const operators = ports.map((own, index) => {
+    const operator = operatorOf(cluster, `${COMPONENTS.operator}-${index}`, own, settings, kubeconfig);
+    options.beforeStart?.(operator, index);
+    return operator;
+  });
+  await Promise.all(operators.map(({ daemon }) => daemon.start()));
+
+  const schedulerTls = await mountSchedulerTls(cluster);
+  const scheduler = await wiredScheduler(cluster, configOf(COMPONENTS.scheduler).data, service, schedulerTls);
+  await scheduler.start();
+  await cluster.untilHealthy(settings.schedulerLease);
+
+  const running = () => operators.filter(({ daemon }) => daemon.pid);
+  return {
+    operators,
+    scheduler,
+    schedulerTls,
+    manifests,
+    leader: () =>
+      until('a leader', async () => {
+        const lease = await cluster.client.get(LEASE_OBJECTS, { namespace, name: LEASES.planner });
+        return running().find(({ name }) => lease?.spec?.holderIdentity?.includes(name));
+      }),
+    metric: async (name, labels = {}) => {
+      const pages = running().map(async ({ statusPort }) =>
+        (await fetch(`http://${host}:${statusPort}/metrics`)).text(),
+      );
+      return sumOf((await Promise.all(pages)).join('\n'), name, labels);
+    },
+    warnings: () =>
+      operators.flatMap(({ daemon }) => daemon.logs().match(/^.*"level":(?:[456]0|"warn"|"error"|"fatal").*$/gm) ?? []),
+  };
+}
+
+async function render(cluster: ControlPlane, values: object): Promise<any[]> {
+  const { gitVersion } = await cluster.client.call<any>('GET', '/version');
+  const args = ['template', RELEASE, CHART, `--namespace=${namespace}`, `--kube-version=${gitVersion}`, '--no-hooks'];
+  const all = merged(values, { crds: { install: false } });
+  return parseManifests(await cluster.helm([...args, '--values=-'], JSON.stringify(all)));
+}
+
+/** What to apply in place of a manifest, given that no pod runs here. */
+function onLoopback(manifest: any, webhookPort: number): object[] {
+  const copy = structuredClone(manifest);
+  if (WORKLOADS.includes(copy.kind)) return [];
+  // The API server follows an ExternalName, and still checks the certificate against the Service's own name.
+  if (copy.kind === 'Service') copy.spec = { type: 'ExternalName', externalName: 'localhost' };
+  for (const { clientConfig } of copy.webhooks ?? []) clientConfig.service.port = webhookPort;
+  return [copy];
+}
+
+async function freePorts({ sandbox }: ControlPlane): Promise<Ports> {
+  return { extenderPort: await sandbox.port(), webhookPort: await sandbox.port(), statusPort: await sandbox.port() };
+}
+
+async function isReady({ statusPort }: Ports): Promise<boolean> {
+  const reply = fetch(`http://${host}:${statusPort}/readyz`, { signal: AbortSignal.timeout(1500) });
+  return reply.then(({ ok }) => ok).catch(() => false);
+}
+
+/** Stands in for the operator's Service: each connection goes to the first replica to say that it is ready. */
+async function startService(cluster: ControlPlane, replicas: Ports[]): Promise<Ports> {
+  const service = await freePorts(cluster);
+  for (const kind of ['extenderPort', 'webhookPort'] as const) {
+    const ask = async (replica: Ports) => ((await isReady(replica)) ? { host, port: replica[kind] } : Promise.reject());
+    await relay({ host, port: service[kind], signal: cluster.sandbox.signal }, () => Promise.any(replicas.map(ask)));
+  }
+  return service;
+}
+
+function operatorOf(cluster: ControlPlane, name: string, ports: Ports, settings: object, kubeconfig: string): Operator {
+  const config = cluster.sandbox.write(`${name}.json`, { ...settings, listen: { host, ...ports } });
+  const daemon = cluster.sandbox.daemon(name, {
+    command: process.execPath,
+    args: [PAST_CLI, 'operator', '--config', config, '--kubeconfig', kubeconfig],
+    env: { POD_NAME: name, POD_IP: host },
+    ready: () => isReady(ports),
+  });
+  return { name, daemon, ...ports };
+}
+
+async function mountSchedulerTls(cluster: ControlPlane): Promise<string> {
+  const ref = { namespace, name: TLS_SECRETS.scheduler };
+  const data = await until("the scheduler's certificate", async () => (await cluster.client.get(SECRETS, ref))?.data);
+  const folder = join(cluster.dir, 'scheduler-tls');
+  mkdirSync(folder);
+  for (const [file, content] of Object.entries(data)) writeFileSync(join(folder, file), Buffer.from(content, 'base64'));
+  return folder;
+}
+
+async function wiredScheduler(cluster: ControlPlane, files: any, service: Ports, tls: string): Promise<Daemon> {
+  const own = 'config.yaml' in files;
+  const config = own
+    ? parse(files['config.yaml'])
+    : { leaderElection: { leaderElect: true }, ...parse(files['extenders.yaml']) };
+  const [extender] = config.extenders;
+  extender.urlPrefix = `https://${host}:${service.extenderPort}`;
+  for (const key of ['caFile', 'certFile', 'keyFile']) {
+    extender.tlsConfig[key] = extender.tlsConfig[key].replace(/.*\//, `${tls}/`);
+  }
+  const kubeconfig = own ? await cluster.kubeconfigFor(namespace, COMPONENTS.scheduler) : cluster.kubeconfig;
+  return schedulerOf(cluster.sandbox, kubeconfig, config);
+}
+
+function sumOf(page: string, name: string, labels: Record<string, string>): number {
+  const wanted = Object.entries(labels).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
+  return page
+    .split('\n')
+    .filter((line) => line.split(/[{ ]/)[0] === name && wanted.every((pair) => line.includes(pair)))
+    .reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
+}
