@@ -86,8 +86,8 @@ export class Collector {
   /** It has ended or is gone. Harmless for a pod that was never known. */
   podEnds(pod: WatchedPod): void {
     // A short pod may go from waiting to ended in one change.
-    const known = this.#waiting.delete(pod.uid) || this.#pods.has(pod.uid);
-    if (!known || pod.startedSeconds === undefined) return;
+    const ranUnseen = this.#waiting.delete(pod.uid) && pod.startedSeconds !== undefined;
+    if (!ranUnseen && !this.#pods.has(pod.uid)) return;
     this.podRuns(pod);
     if (!this.#ending.has(pod.uid)) this.#ending.set(pod.uid, this.#round + ENDING_ROUNDS);
   }
