@@ -17,7 +17,8 @@ import { Sandbox } from '../test/support/processes.ts';
 import { ROOT } from '../test/support/tools.ts';
 import type { Figure } from './main.ts';
 
-const NODE_FLAGS = (process.env.FL ?? '').split(' ').filter(Boolean);
+const DAEMON_SET = readFileSync(join(ROOT, 'charts/past-scheduler/templates/agent.yaml'), 'utf8');
+const NODE_FLAGS = /command: \[node, (.*), dist/.exec(DAEMON_SET)![1]!.split(', ');
 const PODS = 100;
 const WARM_UP_SECONDS = 10;
 

@@ -2,6 +2,7 @@ import { isIPv6 } from 'node:net';
 import { messageOf } from '../api/errors.ts';
 import { componentSelector } from '../api/installation.ts';
 import type { UsageSourceName } from '../api/usage.ts';
+import type { EngineEvent } from '../engine/contract.ts';
 import { Cache } from '../kube/cache.ts';
 import { PODS } from '../kube/resources.ts';
 import { monotonicSeconds, sleep } from '../kube/time.ts';
@@ -42,23 +43,26 @@ export async function runUsage(context: Context, signal: AbortSignal): Promise<v
     collect: () => collector.coverage().forEach((count, source) => metrics.nodes.set({ source }, count)),
   });
 
-  context.nodes.subscribe((node, previous) => {
-    if (!node) return collector.removeNode(previous!.metadata!.name!);
-    const { name, allocatable } = viewNode(node, context.settings.pools);
-    collector.setNode(name, allocatable);
-  }, signal);
-  context.pods.subscribe((pod, previous) => {
-    const view = context.viewPod((pod ?? previous)!);
-    if (!pod || view.role === 'other' || view.phase === 'ended') collector.podEnds(view);
-    else if (view.phase === 'running') collector.podRuns(view);
-    else collector.podWaits(view.uid);
-  }, signal);
+  for (const node of context.nodes.values())
+    follow(collector, { type: 'node', node: viewNode(node, context.settings.pools) });
+  for (const pod of context.pods.values()) follow(collector, { type: 'pod', pod: context.viewPod(pod) });
+  context.onEvent((event) => follow(collector, event));
 
   while (!signal.aborted) {
     void collector.round();
     await sleep(1, signal);
   }
   collector.close();
+}
+
+function follow(collector: Collector, event: EngineEvent): void {
+  if (event.type === 'node') collector.setNode(event.node.name, event.node.allocatable);
+  if (event.type === 'nodeGone') collector.removeNode(event.name);
+  if (event.type === 'podGone') collector.podEnds(event.uid);
+  if (event.type !== 'pod') return;
+  if (event.pod.role === 'other' || event.pod.phase === 'ended') collector.podEnds(event.pod.uid, event.pod);
+  else if (event.pod.phase === 'running') collector.podRuns(event.pod);
+  else collector.podWaits(event.pod.uid);
 }
 
 /** The finest first. */

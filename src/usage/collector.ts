@@ -83,13 +83,13 @@ export class Collector {
     this.#pods.set(pod.uid, { pod, deliveredSeconds: this.#pods.get(pod.uid)?.deliveredSeconds ?? -Infinity });
   }
 
-  /** It has ended or is gone. Harmless for a pod that was never known. */
-  podEnds(pod: WatchedPod): void {
+  /** It has ended, as `last` shows, or is gone. Harmless for a pod that was never known. */
+  podEnds(uid: string, last?: WatchedPod): void {
     // A short pod may go from waiting to ended in one change.
-    const ranUnseen = this.#waiting.delete(pod.uid) && pod.startedSeconds !== undefined;
-    if (!ranUnseen && !this.#pods.has(pod.uid)) return;
-    this.podRuns(pod);
-    if (!this.#ending.has(pod.uid)) this.#ending.set(pod.uid, this.#round + ENDING_ROUNDS);
+    const ranUnseen = this.#waiting.delete(uid) && last?.startedSeconds !== undefined;
+    if (!ranUnseen && !this.#pods.has(uid)) return;
+    if (last) this.podRuns(last);
+    if (!this.#ending.has(uid)) this.#ending.set(uid, this.#round + ENDING_ROUNDS);
   }
 
   /** Call once a second. It only starts requests; the promise, which never rejects, tells when they have ended. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { DURATION_PATTERN, parseDuration, toSeconds } from '../api/duration.ts';
 import { parseInput } from '../api/fields.ts';
 import { INIT_GATE_CONTAINER } from '../api/names.ts';
-import { parseQuantity, QUANTITY_PATTERN } from '../api/quantity.ts';
+import { parseQuantity } from '../api/quantity.ts';
 import type { NodeSample, PodSample, Usage } from '../api/usage.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { keyOf, pathOf, resource } from '../kube/resources.ts';
@@ -18,8 +18,7 @@ const MAX_MEBIBYTES = 64;
 /** With pods in more namespaces than this, one list of the whole cluster is cheaper. */
 const MAX_NAMESPACE_LISTS = 20;
 
-const quantity = z.string().max(40).regex(QUANTITY_PATTERN).optional().catch(undefined);
-const usageSchema = z.object({ cpu: quantity, memory: quantity });
+const usageSchema = z.object({ cpu: z.unknown().optional(), memory: z.unknown().optional() });
 const windowSchema = z.object({ timestamp: z.string(), window: z.string().regex(DURATION_PATTERN) });
 const nodeSchema = windowSchema.extend({ usage: usageSchema });
 const podSchema = windowSchema.extend({ containers: z.array(z.object({ name: z.string(), usage: usageSchema })) });
@@ -101,8 +100,13 @@ function windowOf(item: z.infer<typeof windowSchema>): Pick<NodeSample, 'source'
 }
 
 function usageOf({ cpu, memory }: z.infer<typeof usageSchema>): Usage {
-  return {
-    cpuCores: cpu === undefined ? undefined : parseQuantity(cpu),
-    memoryBytes: memory === undefined ? undefined : parseQuantity(memory),
-  };
+  return { cpuCores: figureOf(cpu), memoryBytes: figureOf(memory) };
+}
+
+function figureOf(quantity: unknown): number | undefined {
+  try {
+    return parseQuantity(String(quantity));
+  } catch {
+    return undefined;
+  }
 }
