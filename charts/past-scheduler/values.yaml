@@ -15,12 +15,18 @@ metricsServer:
   # Read usage from metrics-server.
   enabled: true
 prometheus:
+  # Where the query API is, without /api/v1.
   # url:
+  # A file that holds a bearer token.
   # bearerTokenFile:
   # basicAuth:
+  # A file of PEM certificates to trust, in place of the public ones.
   # caFile:
+  # Extra request headers, such as X-Scope-OrgID.
   headers: {}
+  # Headers whose values are secret, each with the file that holds it.
   headerFiles: {}
+  # Extra labels that series must have, such as cluster: ci.
   labels: {}
   # A Secret to mount at `/prometheus`, for the settings that name files.
   # secretName:
