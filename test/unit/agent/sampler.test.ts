@@ -80,7 +80,10 @@ describe.each([1, 2] as const)('cgroup v%i', (version) => {
     tree.set(`${POD}/${ID}`, { cpuSeconds: 1, watermark: 900, oomKills: 2 });
     second();
     tree.remove(`${POD}/${ID}`);
-    for (let count = 0; count < 200; count++) (tree.set(POD, { cpuSeconds: 2 + count, used: 10 }), second());
+    for (let count = 0; count < 200; count++) {
+      tree.set(POD, { cpuSeconds: 2 + count, used: 10 });
+      second();
+    }
     tree.set(POD, { cpuSeconds: 999 });
     tree.set(`${POD}/${'ef'.repeat(32)}`, { oomKills: 1 });
     second();

@@ -123,7 +123,7 @@ describe('metrics-server', () => {
     const server = await serve((_, response) => response.end(JSON.stringify(body)));
     return new MetricsServerSource(new KubeClient({ server, namespace: '', credentials: async () => ({}) }));
   };
-  const wanted = (names: string[], namespaceOf = (_: string) => 'ci') => ({
+  const wanted = (names: string[], namespaceOf: (name: string) => string = () => 'ci') => ({
     pods: names.map((name) => ({ uid: `uid-${name}`, namespace: namespaceOf(name), name })),
     nodes: [],
     ending: new Set<string>(),
