@@ -5,7 +5,7 @@ import { UserError } from '../api/errors.ts';
 import { ANNOTATIONS, LABELS } from '../api/names.ts';
 import type { Settings } from '../api/settings/operator.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
-import { digestOf } from './containers.ts';
+import { digestOf, userContainers } from './containers.ts';
 import { whyNoTest, whyUnschedulable } from './exclusions.ts';
 import { identifyPod } from './identity.ts';
 import type { NamespaceLimits } from './namespace-limits.ts';
@@ -14,6 +14,8 @@ import { enforcedPercentOf, modeOf, nodePoolOf, optInsOf } from './policy.ts';
 import { prepare, withAnnotations, type Preparation } from './prepare.ts';
 import { steer } from './steering.ts';
 import type { NodeView } from './views.ts';
+
+const MAX_CONTAINERS = 256;
 
 /** All that admission reads of the cluster. Every answer comes from memory. */
 export interface Admitting extends Surroundings {
@@ -34,7 +36,7 @@ function skip(pod: V1Pod, reason: SkipReason): Admission {
 }
 
 /** `eager` pods have their memory lowered and an init gate added unless they opt out. */
-export function preparationOf(pod: V1Pod, key: string, cluster: Admitting, eager = false): Preparation {
+function preparationOf(pod: V1Pod, key: string, cluster: Admitting, eager = false): Preparation {
   const namespace = pod.metadata?.namespace ?? '';
   return {
     key,
@@ -60,6 +62,7 @@ export function admit(pod: V1Pod, requestUid: string, cluster: Admitting): Admis
   if (modeOf(namespace, metadata) !== 'enforce' || metadata.labels?.[LABELS.testRun])
     return { pod, result: 'NotEnforced' };
 
+  if (userContainers(pod).length > MAX_CONTAINERS) throw new UserError(`it has more than ${MAX_CONTAINERS} containers`);
   const identity = identifyPod(pod, cluster.rules, cluster.owner);
   const isAsked = metadata.labels?.[LABELS.mode] === 'enforce';
   const reason =

@@ -48,8 +48,10 @@ export function digestOf(text: string): string {
 }
 
 /** The image without its tag or digest, which often change with every commit. */
-export function repositoryOf(image = ''): string {
-  return image.replace(/(:[^:/@]*)?(@.*)?$/, '');
+function repositoryOf(image = ''): string {
+  const [name = ''] = image.split('@', 1);
+  const tagAt = name.lastIndexOf(':');
+  return tagAt > name.lastIndexOf('/') ? name.slice(0, tagAt) : name;
 }
 
 export function traitsOf(pod: V1Pod): Traits {

@@ -13,6 +13,7 @@ import { modeOf } from './policy.ts';
 import { declaredRequests, effectiveLimits, effectiveRequests, ownRequests } from './requests.ts';
 import type { PodView } from './views.ts';
 
+const MAX_BUDGET_SECONDS = 365 * 86_400;
 const MAX_WAIT_LENGTH = 4096;
 
 /** What a pod's view depends on besides the pod. With none of it, only prepared pods are recognised. */
@@ -70,7 +71,8 @@ function initGateOf(pod: V1Pod, started: boolean): PodView['initGate'] {
 function addPlan(view: PodView, pod: V1Pod): void {
   const { annotations = {} } = pod.metadata ?? {};
   const budget = annotations[ANNOTATIONS.waitBudget];
-  if (budget !== undefined && DURATION_PATTERN.test(budget)) view.budgetSeconds = parseDuration(budget);
+  if (budget !== undefined && DURATION_PATTERN.test(budget))
+    view.budgetSeconds = Math.min(parseDuration(budget), MAX_BUDGET_SECONDS);
   view.initGate = initGateOf(pod, view.startedSeconds !== undefined);
   view.wait = readWait(annotations[ANNOTATIONS.waiting]);
   if (view.boundSeconds === undefined) return;

@@ -1,6 +1,6 @@
 import type { SkipReason } from '../api/adoption.ts';
 import type { Owner, OwnerKind } from './owners.ts';
-import { stableName } from './run-ids.ts';
+import { stableName, withoutLongIds } from './run-ids.ts';
 
 type Strings = Readonly<Record<string, string>>;
 
@@ -42,6 +42,9 @@ export interface Preset {
 /** For systems that wait for ever. */
 export const DEFAULT_BUDGET_SECONDS = 600;
 
+/** The search for loop items is quadratic at worst. */
+const MAX_NODE_NAME_LENGTH = 2048;
+
 /** `job/shop/job/PR-12/34/` gives `shop`. Only a multibranch project's last segment can be a branch. */
 function jenkinsJob(runUrl: string): string {
   const names = [...runUrl.matchAll(/(?:^|\/)job\/([^/]+)/g)].map(([, name]) => name!);
@@ -52,7 +55,10 @@ function jenkinsJob(runUrl: string): string {
 /** `ci-x7k2p[1].test(3:a,b)(0)` gives `test`: positions, loop items and retries go. */
 function argoNode(nodeName: string, workflow: string): string {
   const path = nodeName.startsWith(workflow) ? nodeName.slice(workflow.length) : nodeName;
-  return path.replace(/\[\d+\]|\(\d+\)|\(\d+:.*?\)(?=$|[.[(])/g, '').replace(/^\./, '');
+  return path
+    .slice(0, MAX_NODE_NAME_LENGTH)
+    .replace(/\[\d+\]|\(\d+\)|\(\d+:.*?\)(?=$|[.[(])/g, '')
+    .replace(/^\./, '');
 }
 
 export function ownerOf(preset: Preset, subject: Subject): Owner | undefined {
@@ -107,7 +113,7 @@ export const PRESETS: readonly Preset[] = [
       if (annotations.runUrl) return [jenkinsJob(annotations.runUrl), images?.()];
       // A generated label is the job's name, the build number and a random suffix.
       const label = labels['jenkins/label']?.replace(/_\d+-[a-z0-9]{5}$/, '');
-      return label ? [label, images?.()] : undefined;
+      return label ? [withoutLongIds(label), images?.()] : undefined;
     },
     budgetSeconds: 500,
     idlesUntilAssigned: true,

@@ -10,6 +10,9 @@ export const RESOURCE_NAMES: readonly ResourceName[] = ['cpu', 'memory'];
 
 type Quantities = Readonly<Record<string, string>>;
 
+/** The API server takes quantities that no float can hold. */
+const HUGE_QUANTITY = /^\d{20}|[eE]\+?\d{3}/;
+
 // A cluster uses few distinct quantities, and each pod event reads a dozen.
 const parsed = new Map<string, number>();
 
@@ -18,8 +21,9 @@ export function amountOf(quantities: Quantities | undefined, resource: string): 
   if (quantity == null) return undefined;
   let amount = parsed.get(quantity);
   if (amount === undefined) {
+    amount = HUGE_QUANTITY.test(quantity) ? Number.MAX_SAFE_INTEGER : parseQuantity(quantity);
     if (parsed.size >= 4096) parsed.clear();
-    parsed.set(quantity, (amount = parseQuantity(quantity)));
+    if (typeof quantity === 'string' && quantity.length < 12) parsed.set(quantity, amount);
   }
   return amount;
 }
