@@ -1,4 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { weightedMean } from '../profile/evidence.ts';
 import { meanCpuCores } from '../profile/series.ts';
 import { groupBy, mean, sum } from '../profile/statistics.ts';
 import { optInsOf } from './policy.ts';
@@ -41,8 +42,7 @@ function savedCores(pod: V1Pod, view: PodView, cluster: Accounting): number {
     sized = resize(pod, { key, optIns, library: cluster.library, limits, nodes: () => [] });
   }
   const evidence = cluster.library.evidence({ namespace, key, declared, traits, shards });
-  const runs = evidence?.trust === 'borrowed' ? [] : (evidence?.runs ?? []);
-  const meanCores = sum(runs.map((run, index) => evidence!.weights[index]! * meanCpuCores(run)));
+  const meanCores = evidence && evidence.trust !== 'borrowed' ? weightedMean(evidence, meanCpuCores) : 0;
   return declared.cpuCores - Math.max(ownRequests(sized).cpuCores, meanCores);
 }
 

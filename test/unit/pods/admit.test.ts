@@ -123,7 +123,7 @@ describe('preparing', () => {
     [
       'Docker',
       OPTIONS.lowerDocker,
-      { containers: [container('build', '2'), container('svc-0', '1', '1Gi', { image: 'docker:27-dind' })] },
+      { containers: [container('build', '2', '1Gi'), container('svc-0', '1', '1Gi', { image: 'docker:27-dind' })] },
     ],
     ['Docker', OPTIONS.lowerDocker, { volumes: [{ name: 'd', hostPath: { path: '/var/run/docker.sock' } }] }],
   ])('a %s pod keeps its requests unless asked', (reason, option, spec) => {
