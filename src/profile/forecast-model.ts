@@ -59,8 +59,6 @@ export interface Model {
   flatShare: number;
 }
 
-/** Each run counts this much against the one after it. */
-const RECENCY = 0.95;
 /** Speeds to try, in standard deviations. */
 const SPEED_STEPS = [-2.1, -1.4, -0.7, 0, 0.7, 1.4, 2.1];
 const MAX_STEPS = 128;
@@ -74,9 +72,8 @@ function traceOf(run: Run): Trace {
   return trace;
 }
 
-export function modelOf(runs: readonly Run[]): Model {
+export function modelOf(runs: readonly Run[], weights: readonly number[]): Model {
   const past = runs.map(traceOf);
-  const weights = past.map((_, index) => RECENCY ** (past.length - 1 - index));
   const total = (value: (trace: Trace) => number): number =>
     past.reduce((sum, trace, index) => sum + weights[index]! * value(trace), 0);
   const seconds = total((trace) => trace.durationSeconds);

@@ -16,6 +16,8 @@ export interface Forecast {
   peakCores: number;
   /** A forecast of its own for one run, which follows that run's age and usage. */
   follow(): Tracker;
+  /** The same, counting on at least `cpuCores` while it runs: for evidence that may describe another test. */
+  atLeast(cpuCores: number): Forecast;
 }
 
 export type Aggregate = PlannerSettings['aggregate'];
@@ -34,26 +36,48 @@ export function flatForecast(cpuCores: number): Forecast {
     meanCores: cpuCores,
     peakCores: cpuCores,
     follow: () => new FlatTracker(cpuCores),
+    atLeast: (floorCores) => flatForecast(Math.max(cpuCores, floorCores)),
   };
 }
 
-/** `floorCores` is the least to count on while it runs, for evidence that may describe another test. */
-export function forecastFrom(runs: readonly Run[], aggregate: Aggregate = 'Forecast', floorCores = 0): Forecast {
-  if (aggregate !== 'Forecast') return aggregateForecast(runs, aggregate, floorCores);
-  const model = modelOf(runs);
-  const { hypotheses, stepSeconds, durationSeconds } = model;
-  const weights = hypotheses.map(({ weight }) => weight);
+type Recorded = Pick<Evidence, 'runs'> & { weights?: readonly number[] };
+
+export function forecastFrom({ runs, weights }: Recorded, aggregate: Aggregate = 'Forecast'): Forecast {
+  if (aggregate !== 'Forecast') return aggregateForecast(runs, aggregate);
+  const model = modelOf(runs, weights ?? runs.map(() => 1));
+  const { hypotheses, stepSeconds } = model;
   // Steps are even through a typical run, and widen through the tail of much longer ones.
   const edgeAt = (step: number): number => step * stepSeconds * 1.05 ** Math.max(0, step - MAX_CURVE_STEPS);
-  const curve = raise(blend(model, draw(hypotheses, weights, START_DRAWS), 0, edgeAt), floorCores, 0);
+  const drawn = draw(
+    hypotheses,
+    hypotheses.map(({ weight }) => weight),
+    START_DRAWS,
+  );
+  return learnedForecast(
+    model,
+    blend(model, drawn, 0, edgeAt),
+    (curve, floorCores) => new ModelTracker(model, curve, floorCores),
+  );
+}
+
+type Summary = Pick<Forecast, 'stepSeconds' | 'durationSeconds' | 'meanCores' | 'peakCores'>;
+
+function learnedForecast(
+  summary: Summary,
+  recorded: Curve,
+  follow: (curve: Curve, floorCores: number) => Tracker,
+  floorCores = 0,
+): Forecast {
+  const curve = raise(recorded, floorCores, 0);
   return {
     learned: true,
     curve,
-    stepSeconds,
-    durationSeconds,
-    meanCores: Math.max(floorCores, model.meanCores),
-    peakCores: Math.max(floorCores, model.peakCores),
-    follow: () => new ModelTracker(model, curve, floorCores),
+    stepSeconds: summary.stepSeconds,
+    durationSeconds: summary.durationSeconds,
+    meanCores: Math.max(floorCores, summary.meanCores),
+    peakCores: Math.max(floorCores, summary.peakCores),
+    follow: () => follow(curve, floorCores),
+    atLeast: (cpuCores) => learnedForecast(summary, recorded, follow, Math.max(cpuCores, floorCores)),
   };
 }
 
@@ -100,18 +124,19 @@ function evenCurve(values: readonly number[], stepSeconds: number): Curve {
   };
 }
 
-function aggregateForecast(runs: readonly Run[], aggregate: 'Max' | 'Mean', floorCores: number): Forecast {
+function aggregateForecast(runs: readonly Run[], aggregate: 'Max' | 'Mean'): Forecast {
   const { stepSeconds, series } = align(runs, 'cpuCores');
-  const curve = raise(evenCurve(aggregateSeries(series, aggregate), stepSeconds), floorCores, 0);
-  const durationSeconds = curve.ends[1];
-  const meanCores = curve.mean.reduce((a, b) => a + b) / curve.mean.length;
-  const tracker: Tracker = {
+  const cores = aggregateSeries(series, aggregate);
+  const durationSeconds = cores.length * stepSeconds;
+  const meanCores = cores.reduce((a, b) => a + b) / cores.length;
+  const summary = { stepSeconds, durationSeconds, meanCores, peakCores: Math.max(...cores) };
+  return learnedForecast(summary, evenCurve(cores, stepSeconds), (curve, floorCores) => ({
     observe: () => {},
     remainder: (ageSeconds) =>
-      ageSeconds < durationSeconds ? { curve, ageSeconds: 0 } : overrun(meanCores, ageSeconds, durationSeconds),
-  };
-  const peakCores = Math.max(...curve.top);
-  return { learned: true, curve, stepSeconds, durationSeconds, meanCores, peakCores, follow: () => tracker };
+      ageSeconds < durationSeconds
+        ? { curve, ageSeconds: 0 }
+        : overrun(Math.max(floorCores, meanCores), ageSeconds, durationSeconds),
+  }));
 }
 
 /** How early or late a phase may come, as a share of its time from the start. */
@@ -146,8 +171,8 @@ export interface BandPoint {
 const BAND_DEVIATIONS = 1.28;
 
 /** A test's forecast from its start, for charts. The last point marks its end. */
-export function forecastBand({ runs }: Pick<Evidence, 'runs'>, aggregate: Aggregate = 'Forecast'): BandPoint[] {
-  const { edges, mean, variance, top } = forecastFrom(runs, aggregate).curve;
+export function forecastBand(recorded: Recorded, aggregate: Aggregate = 'Forecast'): BandPoint[] {
+  const { edges, mean, variance, top } = forecastFrom(recorded, aggregate).curve;
   return edges.map((seconds, step) => {
     const meanCores = mean[step] ?? 0;
     const spread = BAND_DEVIATIONS * Math.sqrt(variance[step] ?? 0);

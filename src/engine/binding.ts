@@ -1,0 +1,160 @@
+import { INIT_GATE_TIMEOUT_SECONDS } from '../api/adoption.ts';
+import { addResources, fitsWithin, maxResources, NO_RESOURCES, type Resources } from '../api/resources.ts';
+import { Booking } from '../planner/booking.ts';
+import { type Placement, placeLater, placeNow } from '../planner/placement.ts';
+import { graceEndSeconds } from './admission.ts';
+import type { Filtered } from './contract.ts';
+import type { Entry } from './entry.ts';
+import type { Ledger } from './ledger.ts';
+import type { NodeState } from './node-state.ts';
+import { explainGate } from './waits.ts';
+
+const PASSED = 'PAST has booked this pod on a node where it fits better';
+const NO_ROOM = 'PAST is holding this pod until its forecast fits';
+const MAX_PASSED = 3;
+/** Other nodes pass only with this many times the pod's memory free: only the best is booked, and races are real. */
+const SPARE_MEMORY_FACTOR = 4;
+/** The longest wait that filter puts behind an init gate. */
+const MAX_GATE_WAIT_SECONDS = 20;
+/** The engine opens an init gate just before the gate would open itself. */
+const LAST_GO_SECONDS = INIT_GATE_TIMEOUT_SECONDS - 10;
+const GATE_RECHECK_SECONDS = 2;
+/** A plan that was safe stays in force until it is clearly not, so that it does not flap. */
+const GO_STRAIN = 1.3;
+/** A refused pod remembers the nodes that it was offered, if they were few: they reflect rules that PAST does not read. */
+const MAX_OFFERED_KEPT = 64;
+
+/** Chooses among the nodes that kube-scheduler offers, and books the best. */
+export function filter(ledger: Ledger, entry: Entry, offered: readonly string[], nowSeconds: number): Filtered {
+  // kube-scheduler only asks again about a pod whose bind has failed.
+  if (entry.stage === 'gated' || entry.stage === 'started') {
+    if (entry.pod.node !== undefined)
+      return { nodes: offered.filter((name) => name === entry.pod.node), reason: PASSED };
+    ledger.move(entry, 'provisional');
+  }
+  const { node, booking } = entry;
+  const stands = entry.stage === 'provisional' && node && booking && offered.includes(node.name);
+  if (stands && entry.pod.initGate !== 'closed') return pass(ledger, entry, [node], nowSeconds);
+
+  const nodes: NodeState[] = [];
+  for (const name of offered) {
+    const one = ledger.cluster.nodes.get(name);
+    if (one?.view?.schedulable && one !== (stands && node)) nodes.push(one);
+  }
+  const pooled = entry.pools ? nodes.filter(({ view }) => entry.pools!.includes(view!.pool)) : [];
+  const eligible = ledger.cluster.eligible(entry.pod.constraints, entry.pools);
+  const seeker = ledger.seeker(entry.pod, eligible, entry.waitedSeconds(nowSeconds), nowSeconds);
+  if (!stands) ledger.unbook(entry);
+  const candidates = pooled.length > 0 ? pooled : nodes;
+  const { placements } = placeNow(seeker, candidates, nowSeconds);
+  if (stands) return pass(ledger, entry, [node, ...equals(placements, seeker.costSeconds?.(node) ?? 0)], nowSeconds);
+
+  const gated = entry.pod.initGate === 'closed';
+  const latestSeconds = Math.min(nowSeconds + MAX_GATE_WAIT_SECONDS, entry.budgetEndSeconds());
+  const best =
+    placements[0] ??
+    (nowSeconds >= entry.budgetEndSeconds() ? placeAsStock(ledger, entry, nodes, nowSeconds) : undefined) ??
+    (gated && latestSeconds > nowSeconds
+      ? placeLater(seeker, candidates, { state: 'held', fromSeconds: nowSeconds, latestSeconds }, nowSeconds)
+      : undefined);
+  if (best) {
+    ledger.book(entry, best.site, best.booking);
+    return pass(
+      ledger,
+      entry,
+      [best.site, ...(gated ? equals(placements.slice(1), best.costSeconds) : [])],
+      nowSeconds,
+    );
+  }
+  entry.passed = [];
+  ledger.reorder(entry, () => (entry.offered = offered.length <= MAX_OFFERED_KEPT ? offered.toSorted() : undefined));
+  if (entry.stage !== 'queued') ledger.move(entry, 'queued', nowSeconds);
+  return { nodes: [], reason: NO_ROOM };
+}
+
+function equals(placements: readonly Placement<NodeState>[], costSeconds: number): NodeState[] {
+  return placements
+    .filter(({ site: { timeline, draining }, booking, costSeconds: cost }) => {
+      const freeBytes = timeline.capacity.allocatable.memoryBytes - timeline.summary().memoryBytes;
+      return cost <= costSeconds && !draining && freeBytes >= SPARE_MEMORY_FACTOR * booking.demand.peakMemoryBytes;
+    })
+    .slice(0, MAX_PASSED - 1)
+    .map(({ site }) => site);
+}
+
+function pass(ledger: Ledger, entry: Entry, nodes: readonly NodeState[], nowSeconds: number): Filtered {
+  ledger.move(entry, 'provisional', graceEndSeconds(ledger, nowSeconds));
+  entry.passed = nodes.map(({ name }) => name);
+  return { nodes: entry.passed, reason: PASSED };
+}
+
+/** Where the pod's declared requests would have fitted beside everyone else's, and its memory really does. */
+function placeAsStock(
+  ledger: Ledger,
+  { pod }: Entry,
+  nodes: readonly NodeState[],
+  nowSeconds: number,
+): Placement<NodeState> | undefined {
+  const probe = new Booking(pod.uid, ledger.demand(pod), 'held', nowSeconds);
+  probe.memoryBytes = probe.demand.peakMemoryBytes;
+  let best: NodeState | undefined;
+  let mostCores = -Infinity;
+  for (const node of nodes) {
+    const { timeline } = node;
+    const spareCores = timeline.capacity.allocatable.cpuCores - timeline.summary().meanCores;
+    if (spareCores <= mostCores || timeline.shortage(probe)) continue;
+    let declared: Resources = timeline.background.requests;
+    for (const { id, state, demand } of [...timeline.bookings, probe]) {
+      const stated = ledger.entries.get(id)?.pod.declared ?? NO_RESOURCES;
+      if (state !== 'reserved') declared = addResources(declared, maxResources(stated, demand.requests));
+    }
+    if (fitsWithin(declared, timeline.capacity.allocatable)) [best, mostCores] = [node, spareCores];
+  }
+  return best && { site: best, booking: probe, costSeconds: 0 };
+}
+
+/** Books a pod on the node that it is bound to, whatever was planned for it before. True if it may start at once. */
+export function settle(ledger: Ledger, entry: Entry, node: NodeState, nowSeconds: number): boolean {
+  const { pod } = entry;
+  const planned = entry.node === node && entry.booking?.state === 'held';
+  if (!planned) {
+    const startSeconds = Math.max(nowSeconds, pod.initGate === 'closed' ? (pod.plannedStartSeconds ?? 0) : 0);
+    ledger.book(entry, node, new Booking(pod.uid, ledger.demand(pod, node), 'held', startSeconds));
+  }
+  if (pod.initGate !== 'closed') {
+    ledger.move(entry, 'started');
+    return true;
+  }
+  const boundSeconds = Math.min(nowSeconds, pod.boundSeconds ?? Infinity);
+  entry.lastGoSeconds = Math.min(boundSeconds + LAST_GO_SECONDS, entry.budgetEndSeconds());
+  ledger.move(entry, 'gated', Math.min(entry.booking!.startSeconds, entry.lastGoSeconds));
+  return false;
+}
+
+/** Lets a pod at its init gate go if that is safe or overdue, and else plans a later start. True if it goes. */
+export function tryGate(ledger: Ledger, entry: Entry, nowSeconds: number): boolean {
+  const [node, booking] = [entry.node!, entry.booking!];
+  const { timeline } = node;
+  const wasPlanned = booking.state === 'held';
+  ledger.lift(entry);
+  booking.state = 'held';
+  booking.startSeconds = nowSeconds;
+  const fit = timeline.check(booking, nowSeconds, wasPlanned ? GO_STRAIN : 1);
+  const alone = ![...timeline.bookings].some(({ id }) => ledger.entries.get(id)?.stage === 'started');
+  if (typeof fit === 'number' || nowSeconds >= entry.lastGoSeconds || (alone && !timeline.shortage(booking))) {
+    ledger.book(entry, node, booking);
+    ledger.move(entry, 'started');
+    entry.earliestStartSeconds = nowSeconds;
+    return true;
+  }
+  const found = timeline.postpone(booking, nowSeconds, entry.lastGoSeconds);
+  if (!found) {
+    // With no plan it must not hold room against the other pods at their gates, or none of them could go.
+    booking.state = 'reserved';
+    booking.startSeconds = entry.lastGoSeconds;
+  }
+  ledger.book(entry, node, booking);
+  ledger.move(entry, 'gated', Math.min(booking.startSeconds, found ? Infinity : nowSeconds + GATE_RECHECK_SECONDS));
+  explainGate(ledger, entry, fit);
+  return false;
+}

@@ -1,0 +1,51 @@
+import { eligibleFor } from './admission.ts';
+import type { Outlook } from './contract.ts';
+import type { Entry } from './entry.ts';
+import type { Ledger } from './ledger.ts';
+import { compareEntries } from './queue.ts';
+import { expectedStartSeconds } from './waits.ts';
+
+export function outlookOf(ledger: Ledger, entry: Entry, nowSeconds: number, aheadCoreSeconds?: number): Outlook {
+  const { pod, booking, node, wait, stage } = entry;
+  const { forecast, peakMemoryBytes, limitCores, lagSeconds } = booking?.demand ?? ledger.demand(pod);
+  const outlook: Outlook = {
+    pod,
+    node: node?.name,
+    wait,
+    peak: {
+      cpuCores: Math.min(limitCores, forecast.peakCores),
+      memoryBytes: Math.max(peakMemoryBytes, booking?.memoryBytes ?? 0),
+    },
+    meanCpuCores: Math.min(limitCores, forecast.meanCores),
+  };
+  if (booking) {
+    outlook.startSeconds = booking.startSeconds;
+    if (forecast.learned) outlook.endSeconds = booking.endSeconds(nowSeconds);
+    if (booking.state === 'running' && outlook.endSeconds !== undefined) {
+      const ranSeconds = Math.max(0, nowSeconds - booking.startSeconds);
+      outlook.progress = ranSeconds / Math.max(1e-3, ranSeconds + outlook.endSeconds - nowSeconds);
+    }
+  } else if (stage === 'queued') {
+    const ahead =
+      aheadCoreSeconds ??
+      Math.min(entry.aheadCoreSeconds, ledger.backlog.get(pod.constraints.key) - entry.workCoreSeconds);
+    outlook.startSeconds = expectedStartSeconds(entry, ahead, eligibleFor(ledger, entry), nowSeconds);
+    if (forecast.learned) outlook.endSeconds = outlook.startSeconds + lagSeconds + forecast.durationSeconds;
+  }
+  return outlook;
+}
+
+/** The waiting pods come last, in their order, each expected after the work that is ahead of it. */
+export function outlooksOf(ledger: Ledger, nowSeconds: number): Outlook[] {
+  const entries = [...ledger.entries.values()];
+  const outlooks = entries
+    .filter(({ stage }) => stage !== 'queued')
+    .map((entry) => outlookOf(ledger, entry, nowSeconds));
+  const ahead = new Map<string, number>();
+  for (const entry of entries.filter(({ stage }) => stage === 'queued').sort(compareEntries)) {
+    const { key } = entry.pod.constraints;
+    outlooks.push(outlookOf(ledger, entry, nowSeconds, ahead.get(key) ?? 0));
+    ahead.set(key, (ahead.get(key) ?? 0) + entry.workCoreSeconds);
+  }
+  return outlooks;
+}

@@ -1,0 +1,111 @@
+import type { Booking } from './booking.ts';
+import { Delay, excessIfAny, Load } from './load.ts';
+import type { Shifted } from './shift.ts';
+
+/** A booking, and what is left of it at the moment of a plan. */
+export interface Placed extends Shifted {
+  booking: Booking;
+}
+
+/** A run that ends at `toSeconds` may lose `allowedSeconds` more from `fromSeconds` on. */
+interface Allowance {
+  fromSeconds: number;
+  toSeconds: number;
+  allowedSeconds: number;
+}
+
+export const T: Record<string, number> = { k: 1.5, share: 0.9, coh: 0.15, harm: 0.05 };
+
+const trialLoad = new Load();
+const trialDelay = new Delay();
+
+/**
+ * Keeps every run on a node within the accepted slowdown. A run's budget is that share of its length, less what it has
+ * lost already. Its length is unknown, so the budget must hold for an early, the median and a late end.
+ */
+export class SlowdownGuard {
+  private readonly accepted: number;
+  private readonly load = new Load();
+  private readonly delay = new Delay();
+  private allowances: Allowance[] = [];
+  private capacityCores = 1;
+  private coherenceSeconds = 0;
+  private untilSeconds = 0;
+
+  /** `accepted` is a share, such as 0.05. */
+  constructor(accepted: number) {
+    this.accepted = accepted * T.share!;
+  }
+
+  plan(placed: readonly Placed[], steadyCores: number, capacityCores: number, nowSeconds: number): void {
+    this.capacityCores = capacityCores;
+    this.load.reset(steadyCores);
+    this.allowances = [];
+    let [weighted, weights] = [0, 1e-9];
+    for (const one of placed) {
+      const { forecast, limitCores } = one.booking.demand;
+      this.load.add(one.curve, one.offsetSeconds, Math.min(limitCores, capacityCores));
+      this.allow(this.allowances, one, nowSeconds);
+      weighted += forecast.peakCores ** 2 * forecast.durationSeconds;
+      weights += forecast.peakCores ** 2;
+    }
+    this.coherenceSeconds = (T.coh! * weighted) / weights;
+    this.untilSeconds = latest(this.allowances);
+    this.delay.measure(this.load, capacityCores, this.untilSeconds);
+    // A run that is past its budget anyway bars only the newcomers that make it worse.
+    for (const allowance of this.allowances) {
+      const harmless = T.harm! * this.accepted * (allowance.toSeconds - allowance.fromSeconds);
+      allowance.allowedSeconds = Math.max(allowance.allowedSeconds, this.risk(this.delay, allowance) + harmless);
+    }
+  }
+
+  /** The largest share of its budget that any run would risk with `added` on the node. It fits up to 1. */
+  strain(added: Placed, nowSeconds: number): number {
+    const own: Allowance[] = [];
+    this.allow(own, added, nowSeconds);
+    trialLoad.copy(this.load);
+    trialLoad.add(added.curve, added.offsetSeconds, Math.min(added.booking.demand.limitCores, this.capacityCores));
+    trialDelay.measure(trialLoad, this.capacityCores, Math.max(this.untilSeconds, latest(own)));
+    let strain = 0;
+    for (const allowances of [own, this.allowances]) {
+      for (const allowance of allowances)
+        strain = Math.max(strain, this.risk(trialDelay, allowance) / allowance.allowedSeconds);
+    }
+    return strain;
+  }
+
+  /** The time that the plan expects each run to lose between two distances from its moment. */
+  expectedLossSeconds(fromSeconds: number, toSeconds: number): number {
+    return this.delay.expectedSeconds(fromSeconds, toSeconds);
+  }
+
+  /** How far demand is likely to be above capacity, as a share of it, at a moment when the node is seen to be full. */
+  overloadIfFull(distanceSeconds: number): number {
+    const { load, capacityCores } = this;
+    return (
+      excessIfAny(load.meanCores(distanceSeconds), load.deviationCores(distanceSeconds), capacityCores) / capacityCores
+    );
+  }
+
+  private allow(allowances: Allowance[], { booking, curve, offsetSeconds }: Placed, nowSeconds: number): void {
+    // A test with no profile gets what its request buys, as it would without PAST.
+    if (!booking.demand.forecast.learned) return;
+    const ageSeconds = booking.ageSeconds(nowSeconds);
+    for (const end of curve.ends) {
+      const toSeconds = offsetSeconds + end;
+      const allowedSeconds = this.accepted * (ageSeconds + toSeconds) - booking.lostSeconds;
+      if (toSeconds > 0) allowances.push({ fromSeconds: Math.max(0, -ageSeconds), toSeconds, allowedSeconds });
+    }
+  }
+
+  private risk(delay: Delay, { fromSeconds, toSeconds }: Allowance): number {
+    return (
+      delay.expectedSeconds(fromSeconds, toSeconds) +
+      T.k! * delay.deviationSeconds(fromSeconds, toSeconds, this.coherenceSeconds)
+    );
+  }
+}
+
+function latest(allowances: readonly Allowance[]): number {
+  return allowances.reduce((seconds, { toSeconds }) => Math.max(seconds, toSeconds), 0);
+}
