@@ -50,9 +50,13 @@ agent:
   # Node and pod affinity.
   affinity: {}
 planner:
+  # How much longer than it would take alone a run may take, at the 99th percentile.
   acceptedSlowdownPercent: 5
+  # `Forecast` plans by expected slowdown. `Max` and `Mean` keep the sum of per-second aggregates under a threshold.
   aggregate: Forecast
+  # The share of a node that the `Max` and `Mean` aggregates may fill.
   thresholdPercent: 90
+  # `Peak` books each test's peak memory for its whole run. `Shared` lets peaks take turns, and risks OOM kills.
   memory: Peak
 profiles:
   # A TestProfile whose test has not run for this long is deleted. 0 keeps it for good.

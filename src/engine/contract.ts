@@ -10,8 +10,9 @@ export interface Advice {
   remainingPathSeconds: number;
   /** The last start that still meets the deadline. */
   latestStartSeconds?: number;
-  /** The pools that the plan pays for. They bind until `latestStartSeconds`, and while one of them has a node. */
+  /** The pools that the plan pays for. They bind until `poolsUntilSeconds`, and while one of them has a node. */
   pools?: readonly string[];
+  poolsUntilSeconds?: number;
 }
 
 /** A test whose pod does not exist yet. */

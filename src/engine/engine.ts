@@ -234,7 +234,7 @@ export class Engine implements Scheduler {
     if (entry.stage === 'queued') this.ledger.unbook(entry);
     this.ledger.reorder(entry, () => {
       entry.advice = advice;
-      entry.pools = nowSeconds < (advice.latestStartSeconds ?? Infinity) ? advice.pools : undefined;
+      entry.pools = nowSeconds < (advice.poolsUntilSeconds ?? Infinity) ? advice.pools : undefined;
     });
   }
 
@@ -291,7 +291,7 @@ export class Engine implements Scheduler {
       return void ledger.actions.push({ type: 'release', pod: entry.pod, cause: 'budget' });
     }
     const urgent = entry.urgent || nowSeconds >= ledger.urgentSeconds(entry);
-    const pools = nowSeconds < (entry.advice?.latestStartSeconds ?? Infinity) ? entry.pools : undefined;
+    const pools = nowSeconds < (entry.advice?.poolsUntilSeconds ?? Infinity) ? entry.pools : undefined;
     if (urgent !== entry.urgent || pools !== entry.pools)
       ledger.reorder(entry, () => Object.assign(entry, { urgent, pools }));
     if (nowSeconds < entry.stageSeconds) return;

@@ -146,7 +146,7 @@ export class Ledger {
       this.forgottenSeconds(entry),
       entry.urgent ? Infinity : this.urgentSeconds(entry),
       entry.overdue ? Infinity : entry.budgetEndSeconds(),
-      (entry.pools && entry.advice?.latestStartSeconds) ?? Infinity,
+      (entry.pools && entry.advice?.poolsUntilSeconds) ?? Infinity,
     );
   }
 

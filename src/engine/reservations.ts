@@ -60,10 +60,13 @@ export class AdvanceReservations {
   }
 
   /** Frees the room that was kept for a pod which now exists. True if there was any. */
-  claim({ testRunUid, namespace, profileKey }: PodView): boolean {
-    for (const reservation of this.byRun.get(testRunUid ?? '') ?? []) {
-      const { pod } = reservation.test;
-      if (pod.namespace !== namespace || pod.profileKey !== profileKey) continue;
+  claim({ testRunUid = '', namespace, name }: PodView): boolean {
+    const isIt = ({ pod }: Upcoming): boolean => pod.namespace === namespace && pod.name === name;
+    const others = this.announced.get(testRunUid)?.filter((test) => !isIt(test)) ?? [];
+    if (others.length > 0) this.announced.set(testRunUid, others);
+    else this.announced.delete(testRunUid);
+    for (const reservation of this.byRun.get(testRunUid) ?? []) {
+      if (!isIt(reservation.test)) continue;
       this.drop(reservation);
       return true;
     }
