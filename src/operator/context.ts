@@ -7,9 +7,9 @@ import type { Cache } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { KubeObject } from '../kube/resources.ts';
-import type { Surroundings } from '../pods/pod.ts';
 import type { PodView } from '../pods/views.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
+import type { Adoption } from './adoption.ts';
 import type { ReplicaMetrics } from './metrics/replica.ts';
 
 /** PEMs. `ca` may hold several certificates. */
@@ -31,7 +31,7 @@ export interface Replica {
   nodes: Cache<V1Node>;
   namespaces: Cache<V1Namespace>;
   profiles: ProfileLibrary;
-  surroundings: Surroundings;
+  adoption: Adoption;
   viewPod(pod: V1Pod): PodView;
   /** Runs one more cache for the life of the process. One added during start-up is synced before the replica is ready. */
   watch<T extends KubeObject>(cache: Cache<T>): Cache<T>;

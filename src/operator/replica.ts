@@ -7,9 +7,10 @@ import { Cache } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { LeaseObserver } from '../kube/lease.ts';
 import { CONFIG_MAPS, type KubeObject, NAMESPACES, NODES, PODS } from '../kube/resources.ts';
-import { type Surroundings, viewPod } from '../pods/pod.ts';
+import { viewPod } from '../pods/pod.ts';
 import { trimNode, trimPod } from '../pods/trim.ts';
 import { ProfileLibrary } from '../profile/library.ts';
+import { watchAdoption } from './adoption.ts';
 import type { Certificates } from './certificates.ts';
 import type { Replica } from './context.ts';
 import type { ReplicaMetrics } from './metrics/replica.ts';
@@ -33,7 +34,7 @@ export interface StartedReplica {
 /** Starts the caches that every replica keeps, until the signal is aborted. */
 export function startReplica({ certificates, ...parts }: ReplicaParts, signal: AbortSignal): StartedReplica {
   const { settings, client, log } = parts;
-  const { namespace, schedulerName, adoption } = settings;
+  const { namespace } = settings;
   const syncs: Promise<void>[] = [];
   function watch<T extends KubeObject>(cache: Cache<T>): Cache<T> {
     void cache.run(signal);
@@ -52,26 +53,19 @@ export function startReplica({ certificates, ...parts }: ReplicaParts, signal: A
   const pause = watch(
     new Cache(client, CONFIG_MAPS, { namespace, fieldSelector: `metadata.name=${PAUSE_CONFIG_MAP}`, log }),
   );
-  const namespaces = watch(new Cache(client, NAMESPACES, { log }));
-  const surroundings: Surroundings = {
-    schedulerName,
-    rules: adoption.rules,
-    namespace: (name) => namespaces.get({ name }),
-  };
-
-  const replica: Replica = {
+  const base = {
     ...parts,
-    pods: watch(new Cache(client, PODS, { trim: (pod: V1Pod) => trimPod(pod, adoption.rules), log })),
+    pods: watch(new Cache(client, PODS, { trim: (pod: V1Pod) => trimPod(pod, settings.adoption.rules), log })),
     nodes: watch(new Cache(client, NODES, { trim: trimNode, log })),
-    namespaces,
+    namespaces: watch(new Cache(client, NAMESPACES, { log })),
     profiles: new ProfileLibrary(),
-    surroundings,
     watch,
-    viewPod: (pod) => viewPod(pod, surroundings),
     tls: () => certificates.current(),
     healthy: () => plannerLease.fresh && schedulerLease.fresh && pause.size === 0,
     paused: () => pause.size > 0,
     nowSeconds: () => Date.now() / 1000,
   };
+  const adoption = watchAdoption(base);
+  const replica: Replica = { ...base, adoption, viewPod: (pod) => viewPod(pod, adoption) };
   return { replica, plannerLease, synced: () => Promise.all(syncs) };
 }

@@ -1,0 +1,54 @@
+import { Registry } from 'prom-client';
+import type { Action, EngineEvent } from '../engine/contract.ts';
+import { Engine } from '../engine/engine.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { EventRecorder } from '../kube/events.ts';
+import type { Context, Controller, Replica } from './context.ts';
+import type { Verbs } from './extender/protocol.ts';
+import { leaderVerbs } from './extender/verbs.ts';
+import { Stepper } from './stepper.ts';
+
+/** Agents send many small batches of samples; they are decided on together. */
+const USAGE_BATCH_SECONDS = 0.25;
+
+export interface Leadership {
+  verbs: Verbs;
+  registry: Registry;
+  done: Promise<unknown>;
+}
+
+/** Starts a term with a new engine, whose bookings are rebuilt from the caches. `client` is fenced by the Lease. */
+export function startTerm(
+  replica: Replica,
+  client: KubeClient,
+  controllers: Controller[],
+  signal: AbortSignal,
+): Leadership {
+  const engine = new Engine({ planner: replica.settings.planner, profiles: replica.profiles });
+  const registry = new Registry();
+  const eventListeners: ((event: EngineEvent) => void)[] = [];
+  const actionListeners: ((action: Action) => void)[] = [];
+  const stepper = new Stepper(engine, {
+    nowSeconds: () => replica.nowSeconds(),
+    onStep(actions, tookSeconds) {
+      replica.metrics.stepSeconds.observe(tookSeconds);
+      for (const action of actions) for (const listener of actionListeners) listener(action);
+    },
+  });
+  const context: Context = {
+    ...replica,
+    client,
+    registry,
+    engine,
+    events: new EventRecorder(client, replica.log),
+    send(event) {
+      engine.apply(event, replica.nowSeconds());
+      for (const listener of eventListeners) listener(event);
+      stepper.wake(event.type === 'usage' ? USAGE_BATCH_SECONDS : 0);
+    },
+    onEvent: (listener) => void eventListeners.push(listener),
+    onAction: (listener) => void actionListeners.push(listener),
+  };
+  const done = Promise.all([...controllers.map((controller) => controller(context, signal)), stepper.run(signal)]);
+  return { verbs: leaderVerbs(context, () => stepper.wake()), registry, done };
+}
