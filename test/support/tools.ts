@@ -108,3 +108,11 @@ export function needDebianPackages(packages: Record<string, string>): void {
     if (status !== 0) throw new Missing(`${absent.join(' ')}: apt-get ${args[0]} failed:\n${stderr}`);
   }
 }
+
+/** The path of a browser: $CHROMIUM, one on PATH, or Debian's. */
+export function chromium(): string {
+  const find = () =>
+    process.env.CHROMIUM || ['chromium', 'google-chrome', 'chromium-browser'].map(onPath).find(Boolean);
+  if (!find()) needDebianPackages({ chromium: 'chromium' });
+  return find()!;
+}

@@ -22,6 +22,6 @@ export function chooseBackend(): Backend {
 }
 
 /** Needs an up-to-date dist/. */
-export function startNodeCluster(options: NodeClusterOptions = {}): Promise<RunningCluster> {
+export async function startNodeCluster(options: NodeClusterOptions = {}): Promise<RunningCluster> {
   return chooseBackend().start(options);
 }
