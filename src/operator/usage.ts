@@ -56,7 +56,10 @@ export async function runUsage(context: Context, signal: AbortSignal): Promise<v
 }
 
 function follow(collector: Collector, event: EngineEvent): void {
-  if (event.type === 'node') collector.setNode(event.node.name, event.node.allocatable);
+  if (event.type === 'node') {
+    const { name, allocatable, capacityCpuCores = allocatable.cpuCores } = event.node;
+    collector.setNode(name, { ...allocatable, cpuCores: capacityCpuCores });
+  }
   if (event.type === 'nodeGone') collector.removeNode(event.name);
   if (event.type === 'podGone') collector.podEnds(event.uid);
   if (event.type !== 'pod') return;

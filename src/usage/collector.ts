@@ -4,8 +4,8 @@ import { backoffSeconds } from '../kube/time.ts';
 import { type Fault, screen } from './screen.ts';
 import type { Read, Samples, UsageSource, Wanted, WatchedPod } from './source.ts';
 
-/** An ended pod is asked about for this many more rounds, since its last readings come after the news of its end. */
-const ENDING_ROUNDS = 3;
+/** A pod's last readings can come this long after the news of its end. Each source is asked once more after that. */
+const ENDING_ROUNDS = 2;
 /** At the start, each source lets the finer one go first by this much: that one may hold a backlog. */
 const HEAD_START_ROUNDS = 3;
 const MAX_BACKOFF_SECONDS = 30;
@@ -25,7 +25,7 @@ export interface CollectorOptions {
 type News = Partial<Record<UsageSourceName, { toSeconds: number; round: number }>>;
 
 interface NodeState {
-  allocatable: Resources;
+  size: Resources;
   deliveredSeconds: number;
   /** Apart, because many Prometheus set-ups keep the series of pods and drop those of nodes. */
   news: { pods: News; node: News };
@@ -49,7 +49,7 @@ export class Collector {
   readonly #schedules: Schedule[];
   readonly #nodes = new Map<string, NodeState>();
   readonly #pods = new Map<string, PodState>();
-  /** The last round of each ended pod. */
+  /** The round in which each ended pod ended. */
   readonly #ending = new Map<string, number>();
   readonly #waiting = new Set<string>();
   readonly #requests = new Set<AbortController>();
@@ -64,9 +64,9 @@ export class Collector {
     }));
   }
 
-  setNode(name: string, allocatable: Resources): void {
-    const state = this.#nodes.get(name) ?? { allocatable, deliveredSeconds: -Infinity, news: { pods: {}, node: {} } };
-    this.#nodes.set(name, Object.assign(state, { allocatable }));
+  setNode(name: string, size: Resources): void {
+    const state = this.#nodes.get(name) ?? { size, deliveredSeconds: -Infinity, news: { pods: {}, node: {} } };
+    this.#nodes.set(name, Object.assign(state, { size }));
   }
 
   removeNode(name: string): void {
@@ -89,14 +89,14 @@ export class Collector {
     const ranUnseen = this.#waiting.delete(uid) && last?.startedSeconds !== undefined;
     if (!ranUnseen && !this.#pods.has(uid)) return;
     if (last) this.podRuns(last);
-    if (!this.#ending.has(uid)) this.#ending.set(uid, this.#round + ENDING_ROUNDS);
+    if (!this.#ending.has(uid)) this.#ending.set(uid, this.#round);
   }
 
   /** Call once a second. It only starts requests; the promise, which never rejects, tells when they have ended. */
   async round(): Promise<void> {
     const round = ++this.#round;
-    for (const [uid, lastRound] of this.#ending) {
-      if (lastRound >= round) continue;
+    for (const uid of this.#ending.keys()) {
+      if (this.#options.sources.some((source) => this.#mayHaveMore(source, uid))) continue;
       this.#ending.delete(uid);
       this.#pods.delete(uid);
     }
@@ -132,6 +132,10 @@ export class Collector {
     for (const source of this.#options.sources) source.close?.();
   }
 
+  #mayHaveMore(source: UsageSource, uid: string): boolean {
+    return this.#round <= (this.#ending.get(uid) ?? Infinity) + ENDING_ROUNDS + source.intervalSeconds;
+  }
+
   #finest(news: News): UsageSource | undefined {
     return this.#options.sources.find(
       ({ name, patienceSeconds }) => this.#round - (news[name]?.round ?? -Infinity) <= patienceSeconds,
@@ -148,7 +152,8 @@ export class Collector {
       if (needs(news.pods)) hosts.add(name);
     }
     const pods: WatchedPod[] = [];
-    for (const { pod } of this.#pods.values()) if (hosts.has(pod.node)) pods.push(pod);
+    for (const { pod } of this.#pods.values())
+      if (hosts.has(pod.node) && this.#mayHaveMore(source, pod.uid)) pods.push(pod);
     return { pods, nodes, ending: new Set(this.#ending.keys()) };
   }
 
@@ -182,7 +187,7 @@ export class Collector {
       news: News,
       state: NodeState | PodState,
     ): boolean => {
-      const fault = screen(sample, node.allocatable, nowSeconds);
+      const fault = screen(sample, node.size, nowSeconds);
       if (fault) {
         this.#options.onDropped(source, fault);
         return false;

@@ -132,6 +132,15 @@ test('an ended pod is asked about for three more seconds, even one that was neve
   expect(log.asked).toHaveLength(6);
 });
 
+test('a slower source is asked once more after the end too', async () => {
+  const { collector, log, pass } = rig(['prometheus']);
+  collector.podRuns(pod('a', 'n1'));
+  await pass(2);
+  collector.podEnds('a');
+  await pass(60);
+  expect(log.pods.map(({ toSeconds }) => toSeconds - START)).toEqual([1, 11]);
+});
+
 test.each([
   ['a stale sample', { fromSeconds: START - 400, toSeconds: START - 390 }, ['stale']],
   ['one from the future', { fromSeconds: START + 3600, toSeconds: START + 3610 }, ['invalid']],
