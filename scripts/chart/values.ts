@@ -30,7 +30,7 @@ function workload(resources: Record<string, unknown>, tolerations: Record<string
 export const valuesSchema = z.strictObject({
   image: group({
     repository: text('past-scheduler', "PAST's image. Init gates use it too, so test pods must be able to pull it."),
-    tag: z.union([z.string(), z.int()]).default('').describe("Its tag. Empty means the chart's version."),
+    tag: text('', "Its tag. Empty means the chart's version."),
     digest: text('', 'A digest to pin it to, as `sha256:...`.'),
     pullPolicy,
   }),

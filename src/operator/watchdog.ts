@@ -69,7 +69,9 @@ async function keepDrainReady(watchdog: Watchdog, signal: AbortSignal): Promise<
     const nowSeconds = monotonicSeconds();
     if (nowSeconds >= renewSeconds || !(await standby?.isIntact())) {
       try {
-        standby = await StandbyDrain.prepare(client, namespace, drainManifests);
+        const prepared = await StandbyDrain.prepare(client, namespace, drainManifests);
+        if (!standby) log.info('the drain is ready for an uninstall');
+        standby = prepared;
         // Often at first: an earlier installation's drain may still be removing objects of the same names.
         renewSeconds = nowSeconds + Math.min(nowSeconds - startSeconds, TOKEN_SECONDS / 3);
       } catch (error) {

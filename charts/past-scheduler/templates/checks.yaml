@@ -11,6 +11,9 @@
 {{- fail (printf "prometheus.%s is set, but prometheus.url is not." $name) }}
 {{- end }}
 {{- end }}
+{{- if and .url (not (regexMatch "^https?://" .url)) }}
+{{- fail "prometheus.url must start with http:// or https://." }}
+{{- end }}
 {{- if and .bearerTokenFile .basicAuth }}
 {{- fail "prometheus.bearerTokenFile and prometheus.basicAuth are both set. Choose one." }}
 {{- end }}
