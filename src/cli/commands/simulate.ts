@@ -1,0 +1,174 @@
+import { fileURLToPath } from 'node:url';
+import { type Command, Option } from 'commander';
+import { UserError } from '../../api/errors.ts';
+import { parseQuantity } from '../../api/quantity.ts';
+import { plannerSettingsSchema, type PlannerSettings } from '../../api/settings/planner.ts';
+import type { Report } from '../../report/model.ts';
+import { formatTable } from '../../report/terminal.ts';
+import { humanBytes, humanCores, humanCount, humanDuration, humanNumber, humanPercent } from '../../report/units.ts';
+import { durationSeconds } from '../../profile/series.ts';
+import { groupBy } from '../../profile/statistics.ts';
+import type { Sharing } from '../../simulator/machine.ts';
+import { type Measures, type Scenario, simulate, type Simulation } from '../../simulator/simulate.ts';
+import { drawBacklog, splitRuns } from '../../simulator/workloads.ts';
+import { readHistory, readWorkload } from '../../usage/files/history.ts';
+import {
+  countArgument,
+  cpuArgument,
+  durationArgument,
+  integerArgument,
+  memoryArgument,
+  numberArgument,
+  outputOption,
+  printData,
+  printHtml,
+} from '../output.ts';
+
+interface Options {
+  history?: string;
+  workload?: string;
+  runs: number;
+  nodes: number;
+  nodeCpu: number;
+  nodeMemory: number;
+  acceptedSlowdown: number;
+  aggregate: PlannerSettings['aggregate'];
+  threshold: number;
+  memory: PlannerSettings['memory'];
+  usageLag: number;
+  sampleInterval?: number;
+  startLatency: number;
+  sharing: Sharing;
+  initGate?: boolean;
+  output: 'table' | 'json' | 'html';
+}
+
+const BUNDLED = fileURLToPath(new URL('../../../data/ci-suites.jsonl', import.meta.url));
+const MAX_NODES = 10_000;
+const DEFAULTS = plannerSettingsSchema.parse({});
+
+export function define(command: Command): void {
+  const choice = (flags: string, text: string, choices: readonly string[], fallback: string): Option =>
+    new Option(flags, text).choices(choices).default(fallback);
+  const { aggregate, memory } = plannerSettingsSchema.shape;
+  command
+    .option('--history <file>', 'recorded runs to learn from (default: bundled recordings of ten CI jobs)')
+    .option('--workload <file>', "runs to replay, with ids and arrival times (default: drawn from the history's newer half)")
+    .option('--runs <count>', 'without --workload, how many runs arrive at once', countArgument, 600)
+    .option('--nodes <count>', 'number of nodes', integerArgument(1, MAX_NODES), 4)
+    .option('--node-cpu <cores>', 'cores of each node', cpuArgument, 8)
+    .addOption(new Option('--node-memory <quantity>', 'memory of each node').argParser(memoryArgument).default(parseQuantity('16Gi'), '16Gi'))
+    .optionsGroup('Planner:')
+    .option('--accepted-slowdown <percent>', 'slowdown accepted at p99', numberArgument(0.1, 100), DEFAULTS.acceptedSlowdownPercent)
+    .addOption(choice('--aggregate <name>', 'how past runs become a forecast', aggregate.unwrap().options, DEFAULTS.aggregate))
+    .option('--threshold <percent>', 'share of a node that Max and Mean may fill', numberArgument(1, 100), DEFAULTS.thresholdPercent)
+    .addOption(choice('--memory <mode>', 'book peaks throughout, or share over time', memory.unwrap().options, DEFAULTS.memory))
+    .optionsGroup('A real cluster:')
+    .option('--usage-lag <duration>', 'age of usage samples when they arrive', durationArgument, 0)
+    .option('--sample-interval <duration>', "length of a usage sample (default: the history's finest step)", durationArgument)
+    .option('--start-latency <duration>', "time from a pod's go to its start", durationArgument, 0)
+    .addOption(choice('--sharing <rule>', 'how a full node divides its cores', ['proportional', 'weighted'], 'proportional'))
+    .option('--init-gate', 'give pods the init gate, as TestRuns do')
+    .optionsGroup('Options:')
+    .addOption(outputOption('table', 'json', 'html'))
+    .action(run);
+}
+
+async function scenarioOf(options: Options): Promise<Scenario> {
+  if (options.sampleInterval !== undefined && options.sampleInterval < 1) throw new UserError('--sample-interval must be at least 1s');
+  // A workload of the user's own has nothing to learn from the bundled jobs.
+  const path = options.history ?? (options.workload ? undefined : BUNDLED);
+  const recorded = path === undefined ? [] : await readHistory(path);
+  if (!options.workload && recorded.length === 0) throw new UserError(`${path}: holds no runs`);
+  const { history, unseen } = splitRuns(recorded);
+  return {
+    history: options.workload ? recorded : history,
+    workload: options.workload ? await readWorkload(options.workload) : drawBacklog(unseen, options.runs),
+    nodes: options.nodes,
+    nodeSize: { cpuCores: options.nodeCpu, memoryBytes: options.nodeMemory },
+    planner: {
+      acceptedSlowdownPercent: options.acceptedSlowdown,
+      aggregate: options.aggregate,
+      thresholdPercent: options.threshold,
+      memory: options.memory,
+    },
+    conditions: {
+      usageLagSeconds: options.usageLag,
+      startLatencySeconds: options.startLatency,
+      sharing: options.sharing,
+      ...(options.sampleInterval !== undefined && { sampleSeconds: options.sampleInterval }),
+    },
+    initGate: options.initGate,
+  };
+}
+
+const percentOver = (ratio: number): string => `${(100 * Math.max(0, ratio - 1)).toFixed(1)}%`;
+
+const COLUMNS: [name: string, measure: keyof Measures, format: (value: number) => string][] = [
+  ['Makespan', 'makespanSeconds', humanDuration],
+  ['Mean turnaround', 'meanTurnaroundSeconds', humanDuration],
+  ['Utilisation', 'utilisation', humanPercent],
+  ['p99 slowdown', 'p99Slowdown', percentOver],
+  ['Memory overruns', 'memoryOverruns', String],
+  ['Node-hours', 'nodeHours', humanNumber],
+];
+
+async function run(options: Options): Promise<void> {
+  const scenario = await scenarioOf(options);
+  const past = simulate(scenario);
+  if (options.output === 'json') {
+    const runs = past.runs.map(({ id, job, node, startSeconds, endSeconds }) => ({ id, job, node, start: startSeconds, end: endSeconds }));
+    return printData('json', { measures: past.measures, runs });
+  }
+
+  const results = new Map<string, Simulation>();
+  if (scenario.workload.some(({ run }) => run.declared)) results.set('Declared requests', simulate(scenario, 'declared'));
+  results.set('Peak requests', simulate(scenario, 'peak'));
+  if (options.aggregate !== 'Max')
+    results.set('Max aggregate', simulate({ ...scenario, planner: { ...scenario.planner, aggregate: 'Max' } }));
+  results.set('PAST', past);
+
+  const { workload, nodes, nodeSize } = scenario;
+  const summary =
+    `${humanCount(workload.length, 'run')} of ${humanCount(new Set(workload.map(({ job }) => job)).size, 'job')}, simulated on ` +
+    `${humanCount(nodes, 'node')} of ${humanCores(nodeSize.cpuCores)} and ${humanBytes(nodeSize.memoryBytes)}`;
+  if (options.output === 'html') return printHtml(reportOf(scenario, results, summary));
+  const table = formatTable({
+    header: ['Policy', ...COLUMNS.map(([name]) => name)],
+    rows: Array.from(results, ([policy, { measures }]) => [policy, ...COLUMNS.map(([, key, format]) => format(measures[key]))]),
+    right: COLUMNS.map((_, index) => index + 1),
+  });
+  process.stdout.write(`${summary}.\n\n${table}`);
+}
+
+function reportOf({ nodeSize }: Scenario, results: Map<string, Simulation>, subtitle: string): Report {
+  const measures = COLUMNS.map(([name, key, format]) => {
+    const values = Array.from(results.values(), (result) => result.measures[key]);
+    return { name, values: values.map((value) => (key === 'p99Slowdown' ? value - 1 : value)), texts: values.map(format) };
+  });
+  const [baseline] = results.keys();
+  const timelines = ['PAST', baseline!].map((policy) => ({
+    kind: 'nodes' as const,
+    title: `Nodes: ${policy}`,
+    notes: ['Each band is one run as it was recorded, stretched by the slowdown that it suffered.'],
+    nodes: Array.from(groupBy(results.get(policy)!.runs, ({ node }) => node), ([name, runs]) => ({
+      name,
+      capacity: nodeSize,
+      bookings: runs.map(({ id, job, run, atSeconds, startSeconds, endSeconds }) => {
+        const stretch = (endSeconds - startSeconds) / durationSeconds(run);
+        const cpuCores = run.cpuCores.map((cores) => cores / stretch);
+        const curve = { startSeconds, stepSeconds: run.stepSeconds * stretch, cpuCores, memoryBytes: run.memoryBytes };
+        return { name: id, test: job, curve, waitingSinceSeconds: atSeconds };
+      }),
+    })).sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true })),
+  }));
+  return {
+    title: 'Simulation',
+    subtitle,
+    clock: 'elapsed',
+    sections: [
+      { kind: 'comparison', title: 'Policies', comparison: { policies: [...results.keys()], highlight: 'PAST', measures } },
+      ...timelines,
+    ],
+  };
+}

@@ -1,0 +1,191 @@
+import { maxResources, NO_RESOURCES, type Resources } from '../api/resources.ts';
+import { type PlannerSettings, plannerSettingsSchema } from '../api/settings/planner.ts';
+import { Engine } from '../engine/engine.ts';
+import type { PodView } from '../pods/views.ts';
+import { ProfileLibrary } from '../profile/library.ts';
+import type { Run } from '../profile/run.ts';
+import { durationSeconds, meanCpuCores, peakCpuCores, peakMemoryBytes } from '../profile/series.ts';
+import { sizeRequests } from '../profile/sizing.ts';
+import { highest, mean, sum } from '../profile/statistics.ts';
+import { type Conditions, VirtualCluster } from './cluster.ts';
+import { SIMULATED_NAMESPACE, virtualNode, virtualPod } from './views.ts';
+
+export interface Recorded {
+  job: string;
+  run: Run;
+}
+
+export interface Arriving extends Recorded {
+  id: string;
+  atSeconds: number;
+}
+
+/**
+ * - `past`: the engine, with requests sized from profiles.
+ * - `declared`, `peak`: stock Kubernetes, with each run's declared requests or its job's highest use in the history.
+ * - A function: stock Kubernetes, with the requests that it gives. They must not depend on the run's own samples.
+ */
+export type Policy = 'past' | 'declared' | 'peak' | ((arriving: Arriving) => Resources);
+
+export interface Scenario {
+  /** Oldest first. */
+  history: readonly Recorded[];
+  workload: readonly Arriving[];
+  nodes: number;
+  nodeSize: Resources;
+  planner?: Partial<PlannerSettings>;
+  /** Samples default to the finest step in the history. */
+  conditions?: Partial<Conditions>;
+  /** Whether PAST's pods have an init gate, as those of TestRuns do. */
+  initGate?: boolean;
+}
+
+export interface Played extends Arriving {
+  node: string;
+  requests: Resources;
+  startSeconds: number;
+  endSeconds: number;
+}
+
+export interface Measures {
+  /** From the first arrival to the last end. */
+  makespanSeconds: number;
+  meanWaitSeconds: number;
+  meanTurnaroundSeconds: number;
+  p99TurnaroundSeconds: number;
+  /** The share of all cores that was in use over the makespan. */
+  utilisation: number;
+  /** A run's duration over its recorded one. */
+  p99Slowdown: number;
+  worstSlowdown: number;
+  memoryOverruns: number;
+  /** The time for which nodes had a pod: what would be paid for if empty nodes were turned off. */
+  nodeHours: number;
+}
+
+export interface Simulation {
+  /** In the workload's order. */
+  runs: Played[];
+  measures: Measures;
+}
+
+/** Replays a workload on a cluster of equal nodes. The scheduler sees a run's samples only once they have happened. */
+export function simulate(scenario: Scenario, policy: Policy = 'past'): Simulation {
+  const { history, workload, nodeSize } = scenario;
+  const finestSeconds = history.reduce((finest, { run }) => Math.min(finest, run.stepSeconds), Infinity);
+  const conditions = { sampleSeconds: history.length > 0 ? Math.max(1, finestSeconds) : 1, ...scenario.conditions };
+  const declaring = new Declaring(history, nodeSize);
+  const past = policy === 'past' ? startPast(scenario, declaring) : undefined;
+  const cluster = new VirtualCluster(past?.engine, conditions);
+  for (let node = 1; node <= scenario.nodes; node++) cluster.addNode(virtualNode(`n${node}`, nodeSize));
+
+  const podOf = (arriving: Arriving): PodView => {
+    if (past) return past.prepare(arriving);
+    const asked = typeof policy === 'function' ? policy(arriving) : declaring[policy === 'peak' ? 'peak' : 'declared'](arriving);
+    return virtualPod(arriving.id, { role: 'other', phase: 'released', requests: atMost(asked, nodeSize) });
+  };
+  const runs: Played[] = [];
+  for (const [index, arriving] of workload.entries()) {
+    const onEnd = ({ node, requests, startedSeconds, endedSeconds }: PodView): void => {
+      runs[index] = { ...arriving, node: node!, requests, startSeconds: startedSeconds!, endSeconds: endedSeconds! };
+    };
+    cluster.at(arriving.atSeconds, () => cluster.submit(podOf(arriving), arriving.run, { onEnd }));
+  }
+  cluster.play();
+  const [stranded] = cluster.livePods();
+  if (stranded) throw new Error(`Run ${stranded.uid} never started`);
+  return { runs, measures: measure(runs, cluster) };
+}
+
+function atMost({ cpuCores, memoryBytes }: Resources, most: Resources): Resources {
+  return { cpuCores: Math.min(cpuCores, most.cpuCores), memoryBytes: Math.min(Math.ceil(memoryBytes), most.memoryBytes) };
+}
+
+/** What authors ask for. Where the recordings do not say, they are taken to ask for their job's peak. */
+class Declaring {
+  private readonly peaks = new Map<string, Resources>();
+  private readonly nodeSize: Resources;
+  /** For a job that was never seen. */
+  private readonly highestPeak: Resources;
+
+  constructor(history: readonly Recorded[], nodeSize: Resources) {
+    this.nodeSize = nodeSize;
+    for (const { job, run } of history) {
+      const peak = { cpuCores: peakCpuCores(run), memoryBytes: peakMemoryBytes(run) };
+      this.peaks.set(job, maxResources(this.peaks.get(job) ?? NO_RESOURCES, peak));
+    }
+    this.highestPeak = history.length > 0 ? [...this.peaks.values()].reduce(maxResources) : nodeSize;
+  }
+
+  peak({ job, run }: Recorded): Resources {
+    return atMost(this.peaks.get(job) ?? run.declared ?? this.highestPeak, this.nodeSize);
+  }
+
+  declared(recorded: Recorded): Resources {
+    return recorded.run.declared ? atMost(recorded.run.declared, this.nodeSize) : this.peak(recorded);
+  }
+}
+
+/** An engine that has learned the history, as if from the node agent, and the preparing of pods for it. */
+function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; prepare(arriving: Arriving): PodView } {
+  const planner = plannerSettingsSchema.parse(scenario.planner ?? {});
+  const profiles = new ProfileLibrary();
+  const namespace = SIMULATED_NAMESPACE;
+  for (const recorded of scenario.history) {
+    const { job, run } = recorded;
+    profiles.add(
+      { namespace, key: job },
+      {
+        kernelPeakBytes: run.memoryBytes.length > 0 ? peakMemoryBytes(run) : undefined,
+        startLagSeconds: scenario.conditions?.startLatencySeconds,
+        ...run,
+        declared: declaring.declared(recorded),
+      },
+    );
+  }
+  const sizing = { lowerCpu: true, lowerMemory: true, raise: true, largestNode: scenario.nodeSize, sharedMemory: planner.memory === 'Shared' };
+  return {
+    engine: new Engine({ planner, profiles }),
+    prepare(arriving) {
+      const declared = declaring.declared(arriving);
+      const container = { name: 'test', kind: 'app', requests: declared, limits: {} } as const;
+      const [requests] = sizeRequests(profiles, { namespace, key: arriving.job, declared }, [container], sizing);
+      return virtualPod(arriving.id, {
+        profileKey: arriving.job,
+        requests: atMost(requests!, scenario.nodeSize),
+        declared,
+        createdSeconds: arriving.atSeconds,
+        initGate: scenario.initGate ? 'closed' : 'none',
+      });
+    },
+  };
+}
+
+/** The value that 99% are at or below. */
+export function p99(values: readonly number[]): number {
+  return Float64Array.from(values).sort()[Math.ceil(0.99 * values.length) - 1] ?? 0;
+}
+
+export function slowdownOf({ run, startSeconds, endSeconds }: Played): number {
+  return (endSeconds - startSeconds) / durationSeconds(run);
+}
+
+function measure(runs: readonly Played[], cluster: VirtualCluster): Measures {
+  const machines = [...cluster.machines.values()];
+  const firstSeconds = runs.reduce((first, { atSeconds }) => Math.min(first, atSeconds), Infinity);
+  const makespanSeconds = Math.max(0, highest(runs.map(({ endSeconds }) => endSeconds)) - firstSeconds);
+  const turnarounds = runs.map(({ atSeconds, endSeconds }) => endSeconds - atSeconds);
+  const slowdowns = runs.map(slowdownOf);
+  const workCoreSeconds = sum(runs.map(({ run }) => meanCpuCores(run) * durationSeconds(run)));
+  return {
+    makespanSeconds,
+    meanWaitSeconds: mean(runs.map(({ atSeconds, startSeconds }) => startSeconds - atSeconds)),
+    meanTurnaroundSeconds: mean(turnarounds),
+    p99TurnaroundSeconds: p99(turnarounds),
+    utilisation: workCoreSeconds / (makespanSeconds * sum(machines.map(({ view }) => view.allocatable.cpuCores)) || 1),
+    p99Slowdown: p99(slowdowns),
+    worstSlowdown: highest(slowdowns),
+    memoryOverruns: sum(machines.map(({ memoryOverruns }) => memoryOverruns)),
+    nodeHours: sum(machines.map(({ busySeconds }) => busySeconds)) / 3600,
+  };
+}
