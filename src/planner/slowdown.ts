@@ -14,7 +14,7 @@ interface Allowance {
   allowedSeconds: number;
 }
 
-export const T: Record<string, number> = { k: 1.5, share: 0.9, coh: 0.15, harm: 0.05 };
+export const T: Record<string, number> = { k: 1.5, share: 0.75, coh: 0.15, harm: 0.05 };
 
 const trialLoad = new Load();
 const trialDelay = new Delay();

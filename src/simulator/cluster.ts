@@ -17,7 +17,12 @@ export interface Conditions {
   sharing: Sharing;
 }
 
-export const IDEAL: Conditions = { sampleSeconds: 1, usageLagSeconds: 0, startLatencySeconds: 0, sharing: 'proportional' };
+export const IDEAL: Conditions = {
+  sampleSeconds: 1,
+  usageLagSeconds: 0,
+  startLatencySeconds: 0,
+  sharing: 'proportional',
+};
 
 export interface Hooks {
   onStart?(pod: PodView): void;
@@ -174,13 +179,22 @@ export class VirtualCluster {
     const { view } = pod;
     const feasible: Machine[] = [];
     for (const machine of this.machines.values())
-      if (machine.view.schedulable && machine.hasRoomFor(view) && isEligible(machine.view, view.constraints)) feasible.push(machine);
+      if (machine.view.schedulable && machine.hasRoomFor(view) && isEligible(machine.view, view.constraints))
+        feasible.push(machine);
     if (feasible.length === 0) return false;
     if (view.role !== 'managed' || !this.scheduler) {
-      this.bind(pod, feasible.reduce((best, machine) => (allocatedShare(machine) < allocatedShare(best) ? machine : best)), true);
+      this.bind(
+        pod,
+        feasible.reduce((best, machine) => (allocatedShare(machine) < allocatedShare(best) ? machine : best)),
+        true,
+      );
       return true;
     }
-    const [name] = this.scheduler.filter(view, feasible.map((machine) => machine.view.name), this.nowSeconds).nodes;
+    const [name] = this.scheduler.filter(
+      view,
+      feasible.map((machine) => machine.view.name),
+      this.nowSeconds,
+    ).nodes;
     if (name === undefined) return false;
     const bound = this.scheduler.bind(view.uid, name, this.nowSeconds);
     if ('refused' in bound) throw new Error(`The scheduler refused a node that it had passed: ${bound.refused}`);
@@ -191,7 +205,13 @@ export class VirtualCluster {
   private bind(pod: VirtualPod, machine: Machine, go: boolean, plannedStartSeconds?: number): void {
     pod.machine = machine;
     machine.hold(pod.view, 1, this.nowSeconds);
-    pod.view = { ...pod.view, phase: 'bound', node: machine.view.name, boundSeconds: this.nowSeconds, plannedStartSeconds };
+    pod.view = {
+      ...pod.view,
+      phase: 'bound',
+      node: machine.view.name,
+      boundSeconds: this.nowSeconds,
+      plannedStartSeconds,
+    };
     if (go) this.open(pod);
     else this.update(pod, {});
   }

@@ -161,7 +161,8 @@ export class Machine {
     if (demandCores > cpuCores && this.sharing === 'weighted') shareByWeight(this.playing, cpuCores);
     else for (const playback of this.playing) playback.rate = Math.min(1, cpuCores / demandCores);
     let soonest = Infinity;
-    for (const { run, intoSeconds, rate } of this.playing) soonest = Math.min(soonest, (run.stepSeconds - intoSeconds) / rate);
+    for (const { run, intoSeconds, rate } of this.playing)
+      soonest = Math.min(soonest, (run.stepSeconds - intoSeconds) / rate);
     this.nextSeconds = this.clockSeconds + Math.max(0, soonest);
   }
 }

@@ -18,6 +18,9 @@ export interface Recorded {
 export interface Arriving extends Recorded {
   id: string;
   atSeconds: number;
+  /** PAST leaves it to stock Kubernetes, with its declared requests. */
+  unmanaged?: boolean;
+  budgetSeconds?: number;
 }
 
 /**
@@ -38,6 +41,8 @@ export interface Scenario {
   conditions?: Partial<Conditions>;
   /** Whether PAST's pods have an init gate, as those of TestRuns do. */
   initGate?: boolean;
+  /** False keeps declared memory requests, as in a namespace that has not opted in. */
+  lowerMemory?: boolean;
 }
 
 export interface Played extends Arriving {
@@ -80,8 +85,9 @@ export function simulate(scenario: Scenario, policy: Policy = 'past'): Simulatio
   for (let node = 1; node <= scenario.nodes; node++) cluster.addNode(virtualNode(`n${node}`, nodeSize));
 
   const podOf = (arriving: Arriving): PodView => {
-    if (past) return past.prepare(arriving);
-    const asked = typeof policy === 'function' ? policy(arriving) : declaring[policy === 'peak' ? 'peak' : 'declared'](arriving);
+    if (past && !arriving.unmanaged) return past.prepare(arriving);
+    const asked =
+      typeof policy === 'function' ? policy(arriving) : declaring[policy === 'peak' ? 'peak' : 'declared'](arriving);
     return virtualPod(arriving.id, { role: 'other', phase: 'released', requests: atMost(asked, nodeSize) });
   };
   const runs: Played[] = [];
@@ -98,7 +104,10 @@ export function simulate(scenario: Scenario, policy: Policy = 'past'): Simulatio
 }
 
 function atMost({ cpuCores, memoryBytes }: Resources, most: Resources): Resources {
-  return { cpuCores: Math.min(cpuCores, most.cpuCores), memoryBytes: Math.min(Math.ceil(memoryBytes), most.memoryBytes) };
+  return {
+    cpuCores: Math.min(cpuCores, most.cpuCores),
+    memoryBytes: Math.min(Math.ceil(memoryBytes), most.memoryBytes),
+  };
 }
 
 /** What authors ask for. Where the recordings do not say, they are taken to ask for their job's peak. */
@@ -143,7 +152,13 @@ function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; 
       },
     );
   }
-  const sizing = { lowerCpu: true, lowerMemory: true, raise: true, largestNode: scenario.nodeSize, sharedMemory: planner.memory === 'Shared' };
+  const sizing = {
+    lowerCpu: true,
+    lowerMemory: scenario.lowerMemory ?? true,
+    raise: true,
+    largestNode: scenario.nodeSize,
+    sharedMemory: planner.memory === 'Shared',
+  };
   return {
     engine: new Engine({ planner, profiles }),
     prepare(arriving) {
@@ -155,6 +170,7 @@ function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; 
         requests: atMost(requests!, scenario.nodeSize),
         declared,
         createdSeconds: arriving.atSeconds,
+        budgetSeconds: arriving.budgetSeconds,
         initGate: scenario.initGate ? 'closed' : 'none',
       });
     },

@@ -4,10 +4,9 @@ import { UserError } from '../../api/errors.ts';
 import { parseQuantity } from '../../api/quantity.ts';
 import { plannerSettingsSchema, type PlannerSettings } from '../../api/settings/planner.ts';
 import type { Report } from '../../report/model.ts';
+import { playedTimelines } from '../../report/played.ts';
 import { formatTable } from '../../report/terminal.ts';
 import { humanBytes, humanCores, humanCount, humanDuration, humanNumber, humanPercent } from '../../report/units.ts';
-import { durationSeconds } from '../../profile/series.ts';
-import { groupBy } from '../../profile/statistics.ts';
 import type { Sharing } from '../../simulator/machine.ts';
 import { type Measures, type Scenario, simulate, type Simulation } from '../../simulator/simulate.ts';
 import { drawBacklog, splitRuns } from '../../simulator/workloads.ts';
@@ -53,21 +52,48 @@ export function define(command: Command): void {
   const { aggregate, memory } = plannerSettingsSchema.shape;
   command
     .option('--history <file>', 'recorded runs to learn from (default: bundled recordings of ten CI jobs)')
-    .option('--workload <file>', "runs to replay, with ids and arrival times (default: drawn from the history's newer half)")
+    .option(
+      '--workload <file>',
+      "runs to replay, with ids and arrival times (default: drawn from the history's newer half)",
+    )
     .option('--runs <count>', 'without --workload, how many runs arrive at once', countArgument, 600)
     .option('--nodes <count>', 'number of nodes', integerArgument(1, MAX_NODES), 4)
     .option('--node-cpu <cores>', 'cores of each node', cpuArgument, 8)
-    .addOption(new Option('--node-memory <quantity>', 'memory of each node').argParser(memoryArgument).default(parseQuantity('16Gi'), '16Gi'))
+    .addOption(
+      new Option('--node-memory <quantity>', 'memory of each node')
+        .argParser(memoryArgument)
+        .default(parseQuantity('16Gi'), '16Gi'),
+    )
     .optionsGroup('Planner:')
-    .option('--accepted-slowdown <percent>', 'slowdown accepted at p99', numberArgument(0.1, 100), DEFAULTS.acceptedSlowdownPercent)
-    .addOption(choice('--aggregate <name>', 'how past runs become a forecast', aggregate.unwrap().options, DEFAULTS.aggregate))
-    .option('--threshold <percent>', 'share of a node that Max and Mean may fill', numberArgument(1, 100), DEFAULTS.thresholdPercent)
-    .addOption(choice('--memory <mode>', 'book peaks throughout, or share over time', memory.unwrap().options, DEFAULTS.memory))
+    .option(
+      '--accepted-slowdown <percent>',
+      'slowdown accepted at p99',
+      numberArgument(0.1, 100),
+      DEFAULTS.acceptedSlowdownPercent,
+    )
+    .addOption(
+      choice('--aggregate <name>', 'how past runs become a forecast', aggregate.unwrap().options, DEFAULTS.aggregate),
+    )
+    .option(
+      '--threshold <percent>',
+      'share of a node that Max and Mean may fill',
+      numberArgument(1, 100),
+      DEFAULTS.thresholdPercent,
+    )
+    .addOption(
+      choice('--memory <mode>', 'book peaks throughout, or share over time', memory.unwrap().options, DEFAULTS.memory),
+    )
     .optionsGroup('A real cluster:')
     .option('--usage-lag <duration>', 'age of usage samples when they arrive', durationArgument, 0)
-    .option('--sample-interval <duration>', "length of a usage sample (default: the history's finest step)", durationArgument)
+    .option(
+      '--sample-interval <duration>',
+      "length of a usage sample (default: the history's finest step)",
+      durationArgument,
+    )
     .option('--start-latency <duration>', "time from a pod's go to its start", durationArgument, 0)
-    .addOption(choice('--sharing <rule>', 'how a full node divides its cores', ['proportional', 'weighted'], 'proportional'))
+    .addOption(
+      choice('--sharing <rule>', 'how a full node divides its cores', ['proportional', 'weighted'], 'proportional'),
+    )
     .option('--init-gate', 'give pods the init gate, as TestRuns do')
     .optionsGroup('Options:')
     .addOption(outputOption('table', 'json', 'html'))
@@ -75,7 +101,8 @@ export function define(command: Command): void {
 }
 
 async function scenarioOf(options: Options): Promise<Scenario> {
-  if (options.sampleInterval !== undefined && options.sampleInterval < 1) throw new UserError('--sample-interval must be at least 1s');
+  if (options.sampleInterval !== undefined && options.sampleInterval < 1)
+    throw new UserError('--sample-interval must be at least 1s');
   // A workload of the user's own has nothing to learn from the bundled jobs.
   const path = options.history ?? (options.workload ? undefined : BUNDLED);
   const recorded = path === undefined ? [] : await readHistory(path);
@@ -117,12 +144,19 @@ async function run(options: Options): Promise<void> {
   const scenario = await scenarioOf(options);
   const past = simulate(scenario);
   if (options.output === 'json') {
-    const runs = past.runs.map(({ id, job, node, startSeconds, endSeconds }) => ({ id, job, node, start: startSeconds, end: endSeconds }));
+    const runs = past.runs.map(({ id, job, node, startSeconds, endSeconds }) => ({
+      id,
+      job,
+      node,
+      start: startSeconds,
+      end: endSeconds,
+    }));
     return printData('json', { measures: past.measures, runs });
   }
 
   const results = new Map<string, Simulation>();
-  if (scenario.workload.some(({ run }) => run.declared)) results.set('Declared requests', simulate(scenario, 'declared'));
+  if (scenario.workload.some(({ run }) => run.declared))
+    results.set('Declared requests', simulate(scenario, 'declared'));
   results.set('Peak requests', simulate(scenario, 'peak'));
   if (options.aggregate !== 'Max')
     results.set('Max aggregate', simulate({ ...scenario, planner: { ...scenario.planner, aggregate: 'Max' } }));
@@ -135,7 +169,10 @@ async function run(options: Options): Promise<void> {
   if (options.output === 'html') return printHtml(reportOf(scenario, results, summary));
   const table = formatTable({
     header: ['Policy', ...COLUMNS.map(([name]) => name)],
-    rows: Array.from(results, ([policy, { measures }]) => [policy, ...COLUMNS.map(([, key, format]) => format(measures[key]))]),
+    rows: Array.from(results, ([policy, { measures }]) => [
+      policy,
+      ...COLUMNS.map(([, key, format]) => format(measures[key])),
+    ]),
     right: COLUMNS.map((_, index) => index + 1),
   });
   process.stdout.write(`${summary}.\n\n${table}`);
@@ -144,30 +181,29 @@ async function run(options: Options): Promise<void> {
 function reportOf({ nodeSize }: Scenario, results: Map<string, Simulation>, subtitle: string): Report {
   const measures = COLUMNS.map(([name, key, format]) => {
     const values = Array.from(results.values(), (result) => result.measures[key]);
-    return { name, values: values.map((value) => (key === 'p99Slowdown' ? value - 1 : value)), texts: values.map(format) };
+    return {
+      name,
+      values: values.map((value) => (key === 'p99Slowdown' ? value - 1 : value)),
+      texts: values.map(format),
+    };
   });
   const [baseline] = results.keys();
   const timelines = ['PAST', baseline!].map((policy) => ({
     kind: 'nodes' as const,
     title: `Nodes: ${policy}`,
     notes: ['Each band is one run as it was recorded, stretched by the slowdown that it suffered.'],
-    nodes: Array.from(groupBy(results.get(policy)!.runs, ({ node }) => node), ([name, runs]) => ({
-      name,
-      capacity: nodeSize,
-      bookings: runs.map(({ id, job, run, atSeconds, startSeconds, endSeconds }) => {
-        const stretch = (endSeconds - startSeconds) / durationSeconds(run);
-        const cpuCores = run.cpuCores.map((cores) => cores / stretch);
-        const curve = { startSeconds, stepSeconds: run.stepSeconds * stretch, cpuCores, memoryBytes: run.memoryBytes };
-        return { name: id, test: job, curve, waitingSinceSeconds: atSeconds };
-      }),
-    })).sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true })),
+    nodes: playedTimelines(results.get(policy)!.runs, nodeSize),
   }));
   return {
     title: 'Simulation',
     subtitle,
     clock: 'elapsed',
     sections: [
-      { kind: 'comparison', title: 'Policies', comparison: { policies: [...results.keys()], highlight: 'PAST', measures } },
+      {
+        kind: 'comparison',
+        title: 'Policies',
+        comparison: { policies: [...results.keys()], highlight: 'PAST', measures },
+      },
       ...timelines,
     ],
   };
