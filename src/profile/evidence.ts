@@ -10,15 +10,20 @@ import { highest, mean, median, sum } from './statistics.ts';
 /** After a change, this many runs of the new kind restore trust. */
 const RUNS_TO_TRUST_AGAIN = 3;
 const HALF_LIFE_RUNS = 16;
+/** A run that was cut short shows a change once it has done this many times the work of any whole one. */
+const OUTGROWN = 1.25;
+
+type Belief = Pick<Evidence, 'trust' | 'runs'>;
 
 /** What a test's own runs show; undefined while none has a shape. */
 export function ownEvidence(profile: Profile, declared: Resources, shards: number): Evidence | undefined {
   const shaped = shapedRuns(profile.runs);
   if (shaped.length === 0) return undefined;
   const asDeclared = shaped.filter((run) => declares(run, declared));
+  const cutShort = profile.runs.slice(profile.runs.indexOf(shaped.at(-1)!) + 1);
   const { trust, runs } =
     asDeclared.length > 0
-      ? sinceChange(atShardCount(asDeclared, shards))
+      ? withLowerBounds(sinceChange(atShardCount(asDeclared, shards)), cutShort, shards)
       : { trust: 'changed' as const, runs: atShardCount(shaped, shards) };
   const lags = profile.runs.flatMap((run) => run.startLagSeconds ?? []);
   return {
@@ -37,11 +42,19 @@ export function recencyWeights(count: number): number[] {
   return weights.map((weight) => weight / total);
 }
 
-function sinceChange(runs: readonly Run[]): Pick<Evidence, 'trust' | 'runs'> {
+function sinceChange(runs: readonly Run[]): Belief {
   const index = lastChange(runs);
   const since = runs.slice(index);
   if (index === 0 || since.length >= RUNS_TO_TRUST_AGAIN) return { trust: 'trusted', runs: since };
   return { trust: 'changed', runs: [...grownTo(runs.slice(0, index), since), ...since] };
+}
+
+/** A test that has grown may time out before it ever shows its new shape. */
+function withLowerBounds(belief: Belief, cutShort: readonly Run[], shards: number): Belief {
+  const work = (run: Run): number => meanCpuCores(run) * durationSeconds(run);
+  const mostWork = highest(belief.runs.map(work));
+  const outgrown = cutShort.filter((run) => (run.shards ?? 1) === shards && work(run) > OUTGROWN * mostWork + 1);
+  return outgrown.length > 0 ? { trust: 'changed', runs: grownTo(belief.runs, outgrown) } : belief;
 }
 
 /** Earlier runs still show how the test varies. They grow to the new level at once, and never shrink to it. */

@@ -1,6 +1,6 @@
 import type { Run } from './run.ts';
 import { durationSeconds, MAX_STEPS, resample } from './series.ts';
-import { clamp, groupBy, mean, sum } from './statistics.ts';
+import { clamp, groupBy, mean, slope, sum } from './statistics.ts';
 
 /** Each of n shards lasts `setupSeconds + divisibleSeconds / n`. */
 export interface ShardFit {
@@ -20,21 +20,18 @@ export function shardSeconds(fit: ShardFit, shards: number): number {
 
 /** Least squares of duration on 1/count, over at least one run. Each count weighs the same, however many runs it has. */
 export function fitShards(runs: readonly Run[]): ShardFit {
-  const points = [...groupBy(runs, (run) => run.shards ?? 1)].map(([shards, atCount]) => ({
-    share: 1 / shards,
-    seconds: mean(atCount.slice(-RECENT_RUNS_PER_COUNT).map(durationSeconds)),
-  }));
-  const meanShare = mean(points.map(({ share }) => share));
-  const meanSeconds = mean(points.map(({ seconds }) => seconds));
-  if (points.length === 1) {
+  const counts = groupBy(runs, (run) => run.shards ?? 1);
+  const shares = [...counts.keys()].map((shards) => 1 / shards);
+  const seconds = [...counts.values()].map((atCount) =>
+    mean(atCount.slice(-RECENT_RUNS_PER_COUNT).map(durationSeconds)),
+  );
+  const [meanShare, meanSeconds] = [mean(shares), mean(seconds)];
+  if (counts.size === 1) {
     const wholeSeconds = meanSeconds / (GUESSED_SETUP_SHARE + (1 - GUESSED_SETUP_SHARE) * meanShare);
     const setupSeconds = GUESSED_SETUP_SHARE * wholeSeconds;
     return { setupSeconds, divisibleSeconds: wholeSeconds - setupSeconds, measured: false };
   }
-  const slope =
-    sum(points.map(({ share, seconds }) => (share - meanShare) * (seconds - meanSeconds))) /
-    sum(points.map(({ share }) => (share - meanShare) ** 2));
-  const divisibleSeconds = clamp(slope, 0, meanSeconds / meanShare);
+  const divisibleSeconds = clamp(slope(shares, seconds), 0, meanSeconds / meanShare);
   return { setupSeconds: Math.max(0, meanSeconds - divisibleSeconds * meanShare), divisibleSeconds, measured: true };
 }
 

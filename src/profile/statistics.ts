@@ -45,3 +45,10 @@ export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) =
   }
   return groups;
 }
+
+/** Of the least-squares line through the points; 0 where all `xs` are equal. */
+export function slope(xs: readonly number[], ys: readonly number[]): number {
+  const [meanX, meanY] = [mean(xs), mean(ys)];
+  const squares = sum(xs.map((x) => (x - meanX) ** 2));
+  return squares > 1e-12 ? sum(xs.map((x, index) => (x - meanX) * (ys[index]! - meanY))) / squares : 0;
+}

@@ -85,11 +85,16 @@ function faultOf(spec: TestProfileSpec, name: string | undefined): string | unde
 
 function summarize(profile: Profile): ProfileSummary {
   const latest = profile.runs.at(-1);
-  const evidence = ownEvidence(profile, profile.declared ?? NO_RESOURCES, latest?.shards ?? 1);
+  const shaped = shapedRuns(profile.runs);
+  const evidence = ownEvidence(
+    profile,
+    latest?.declared ?? profile.declared ?? NO_RESOURCES,
+    shaped.at(-1)?.shards ?? 1,
+  );
   const lastRun = timestampOf(latest?.endedSeconds);
   if (!evidence) return { runs: 0, trust: 'Learning', lastRun };
   return {
-    runs: shapedRuns(profile.runs).length,
+    runs: shaped.length,
     trust: evidence.trust === 'trusted' ? 'Trusted' : 'Changed',
     duration: formatDuration(weightedMean(evidence, durationSeconds)),
     meanCpu: formatCpu(Math.round(100 * weightedMean(evidence, meanCpuCores)) / 100),
