@@ -1,5 +1,4 @@
-import { PROFILE_LIMITS } from '../api/testprofile.ts';
-import type { NodeSample, PodSample, Usage } from '../api/usage.ts';
+import type { NodeSample, PodSample } from '../api/usage.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import { saturationOf } from '../profile/contention.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
@@ -10,9 +9,6 @@ import { Lesson } from './lesson.ts';
 const CATCH_UP_SECONDS = 120;
 const WARM_SECONDS = 6 * 3600;
 const CACHE_KEYS_PER_NODE = 64;
-/** No real figure is this many times the node's size. */
-const RUBBISH_FACTOR = 4;
-const RUBBISH_AHEAD_SECONDS = 120;
 
 interface Host {
   node: NodeView;
@@ -20,7 +16,10 @@ interface Host {
   cacheKeys: Map<string, number>;
 }
 
-/** Turns the usage of managed and observed pods into runs, and adds each to the library once. */
+/**
+ * Turns the usage of managed and observed pods into runs, and adds each to the library once. The collector has already
+ * dropped implausible samples and chosen the finest source.
+ */
 export class Learner {
   private readonly library: ProfileLibrary;
   private readonly hosts = new Map<string, Host>();
@@ -51,7 +50,7 @@ export class Learner {
         return this.losePod(event.uid, nowSeconds);
       case 'usage':
         for (const sample of event.pods) this.samplePod(sample, nowSeconds);
-        for (const sample of event.nodes) this.sampleNode(sample, nowSeconds);
+        for (const sample of event.nodes) this.sampleNode(sample);
         return;
       default:
         return;
@@ -152,14 +151,12 @@ export class Learner {
     const lesson = this.lessons.get(sample.uid);
     if (!lesson) return;
     lesson.node ??= this.hosts.get(lesson.pod.node!)?.node;
-    if (!isPlausible(sample, lesson.node, nowSeconds)) return;
-    for (const name in sample.containers) if (!fitsNode(sample.containers[name]!, lesson.node)) return;
     lesson.add(sample, nowSeconds);
   }
 
-  private sampleNode(sample: NodeSample, nowSeconds: number): void {
+  private sampleNode(sample: NodeSample): void {
     const node = this.hosts.get(sample.node)?.node;
-    if (!node || sample.cpuCores === undefined || !isPlausible(sample, node, nowSeconds)) return;
+    if (!node || sample.cpuCores === undefined) return;
     const saturation = saturationOf(sample.cpuCores, node.capacityCpuCores ?? node.allocatable.cpuCores);
     if (saturation > 0) for (const lesson of this.lessonsByNode.get(node.name) ?? []) lesson.suffer(sample, saturation);
   }
@@ -167,22 +164,4 @@ export class Learner {
 
 function cacheKeyOf({ namespace, cacheKey }: PodView): string {
   return `${namespace}/${cacheKey}`;
-}
-
-/** Each comparison is written so that NaN fails it. */
-function isPlausible(sample: PodSample | NodeSample, node: NodeView | undefined, nowSeconds: number): boolean {
-  const { fromSeconds, toSeconds } = sample;
-  const inTime = fromSeconds > -Infinity && fromSeconds <= toSeconds && toSeconds <= nowSeconds + RUBBISH_AHEAD_SECONDS;
-  return inTime && fitsNode(sample, node);
-}
-
-function fitsNode(usage: Usage, node: NodeView | undefined): boolean {
-  const { cpuCores = 0, memoryBytes = 0, kernelPeakBytes = 0, oomKills = 0 } = usage;
-  const size = node?.allocatable ?? PROFILE_LIMITS;
-  const mostCores = RUBBISH_FACTOR * (node?.capacityCpuCores ?? size.cpuCores);
-  return (
-    Math.min(cpuCores, memoryBytes, kernelPeakBytes, oomKills) >= 0 &&
-    cpuCores <= mostCores &&
-    Math.max(memoryBytes, kernelPeakBytes) <= RUBBISH_FACTOR * size.memoryBytes
-  );
 }

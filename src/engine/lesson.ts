@@ -13,7 +13,7 @@ interface Pace {
   lagSeconds: number;
 }
 
-const KUBELET_PACE: Pace = { lastGapSeconds: 10, patienceSeconds: 45, lagSeconds: 30 };
+const KUBELET_PACE: Pace = { lastGapSeconds: 10, patienceSeconds: 15, lagSeconds: 30 };
 const PACES: Record<UsageSourceName, Pace> = {
   agent: { lastGapSeconds: 0.01, patienceSeconds: 4, lagSeconds: 3 },
   prometheus: KUBELET_PACE,
@@ -21,6 +21,7 @@ const PACES: Record<UsageSourceName, Pace> = {
 };
 /** Processes inside a container can be killed at its limit without Kubernetes ever saying so. */
 const AT_LIMIT_SHARE = 0.98;
+const LONGEST_WAIT_SECONDS = 60;
 const MAX_START_LAG_SECONDS = 600;
 
 /** What one pod has to teach, from its start until its last samples are in. */
@@ -86,7 +87,7 @@ export class Lesson {
     // A source that lags is waited for as long as it still delivers.
     return Math.min(
       Math.max(seenSeconds, this.lastSampleSeconds) + this.pace.patienceSeconds,
-      seenSeconds + KUBELET_PACE.patienceSeconds,
+      seenSeconds + LONGEST_WAIT_SECONDS,
     );
   }
 

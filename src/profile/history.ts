@@ -2,6 +2,7 @@ import type { Resources } from '../api/resources.ts';
 import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { Profile, Run, TestIdentity } from './run.ts';
 import { compact, durationSeconds, peakMemoryBytes } from './series.ts';
+import { fitShards, shardSeconds } from './shards.ts';
 import { groupBy, median } from './statistics.ts';
 
 export const MAX_RUNS = PROFILE_LIMITS.runs;
@@ -29,18 +30,17 @@ export function shapedRuns(runs: readonly Run[]): Run[] {
     (run) => run.cpuCores.length > 0 && run.outcome !== 'interrupted' && run.outcome !== 'oom',
   );
   if (measured.every((run) => run.outcome === 'complete')) return measured;
-  const shaped = new Set([...groupBy(measured, (run) => run.shards ?? 1).values()].flatMap(reachedUsualEnd));
-  return measured.filter((run) => shaped.has(run));
-}
-
-function reachedUsualEnd(runs: readonly Run[]): Run[] {
-  const byOutcome = groupBy(runs, (run) => run.outcome);
-  const witnesses = byOutcome.get('complete') ?? byOutcome.get('deleted') ?? runs;
-  const usualSeconds = median(witnesses.map(durationSeconds));
-  const reached = runs.filter(
-    (run) => run.outcome === 'complete' || durationSeconds(run) >= USUAL_END_SHARE * usualSeconds,
+  const byOutcome = groupBy(measured, (run) => run.outcome);
+  const witnesses = byOutcome.get('complete') ?? byOutcome.get('deleted') ?? measured;
+  const witnessesAt = groupBy(witnesses, (run) => run.shards ?? 1);
+  const usualSeconds = (shards: number): number => {
+    const alike = witnessesAt.get(shards);
+    return alike ? median(alike.map(durationSeconds)) : shardSeconds(fitShards(witnesses), shards);
+  };
+  const shaped = measured.filter(
+    (run) => run.outcome === 'complete' || durationSeconds(run) >= USUAL_END_SHARE * usualSeconds(run.shards ?? 1),
   );
-  return witnesses === runs && reached.length < FAILURES_TO_AGREE ? [] : reached;
+  return witnesses === measured && shaped.length < FAILURES_TO_AGREE ? [] : shaped;
 }
 
 /** The profile with one more run, or the same profile if it has that run already. */

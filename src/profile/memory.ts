@@ -34,6 +34,6 @@ export function memoryNeedBytes(uses: readonly MemoryUse[], wholeRuns: number): 
   return roundUpToMebibytes(Math.max(peakBytes + Math.max(peakBytes * margin, LEAST_MARGIN_BYTES), afterOomBytes));
 }
 
-function roundUpToMebibytes(bytes: number): number {
+export function roundUpToMebibytes(bytes: number): number {
   return Math.ceil(bytes / MEBIBYTE) * MEBIBYTE;
 }

@@ -2,10 +2,10 @@ import { MEBIBYTE, type Resources } from '../api/resources.ts';
 import { weightedMean } from './evidence.ts';
 import { declares, shapedRuns } from './history.ts';
 import type { ProfileLibrary } from './library.ts';
-import { memoryNeedBytes, type MemoryUse, memoryUseOf } from './memory.ts';
+import { memoryNeedBytes, type MemoryUse, memoryUseOf, roundUpToMebibytes } from './memory.ts';
 import type { ContainerUsage, Evidence, EvidenceQuery, Run } from './run.ts';
-import { meanCpuCores, memoize, peakCpuCores } from './series.ts';
-import { mean, sum } from './statistics.ts';
+import { meanCpuCores, memoize, peakCpuCores, peakMemoryBytes } from './series.ts';
+import { highest, mean, sum } from './statistics.ts';
 
 /**
  * Requests must fit allocatable, and they never add up to it exactly. At the mean itself they, and not the forecasts,
@@ -30,6 +30,8 @@ export interface SizingOptions {
   lowerCpu: boolean;
   lowerMemory: boolean;
   raise: boolean;
+  /** Where memory may be lowered, size it for the mean use and leave the peaks to the planner. */
+  sharedMemory?: boolean;
   /** The most that these containers may ask for together. */
   largestNode?: Resources;
 }
@@ -58,7 +60,11 @@ export function sizeRequests(
 
   const cpuNeeds = evidence && own ? cpuNeedsOf(evidence, containers) : [];
   const cpu = settle('cpuCores', containers, cpuNeeds, () => options.lowerCpu && trusted, options);
-  const memory = settle('memoryBytes', containers, memoryNeedsOf(runs, containers), mayLowerMemory, options);
+  const share = options.sharedMemory ? meanShareOfPeak(runs) : 1;
+  const memoryNeeds = memoryNeedsOf(runs, containers).map((bytes, index) =>
+    bytes !== undefined && share < 1 && mayLowerMemory(containers[index]!) ? roundUpToMebibytes(share * bytes) : bytes,
+  );
+  const memory = settle('memoryBytes', containers, memoryNeeds, mayLowerMemory, options);
   return containers.map((_, index) => ({ cpuCores: cpu[index]!, memoryBytes: memory[index]! }));
 }
 
@@ -105,6 +111,12 @@ function roundUpToMillicores(cores: number): number {
 function memoryNeedsOf(runs: readonly Run[], containers: readonly ContainerResources[]): (number | undefined)[] {
   const wholeRuns = shapedRuns(runs).length;
   return containers.map((container) => memoryNeedBytes(memoryUses(runs, container, containers), wholeRuns));
+}
+
+/** A test that has run out of memory keeps its peak. */
+function meanShareOfPeak(runs: readonly Run[]): number {
+  if (runs.some((run) => run.outcome === 'oom')) return 1;
+  return highest(runs.map((run) => mean(run.memoryBytes))) / highest(runs.map(peakMemoryBytes)) || 1;
 }
 
 /** A run that does not tell containers apart speaks for a pod's only container. */

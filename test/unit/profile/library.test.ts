@@ -254,6 +254,11 @@ describe('shards', () => {
     ).toBeCloseTo(20);
   });
 
+  test('shards that all fail early at a new count teach nothing', () => {
+    const broken = times(12, () => run(2, 1, { shards: 12, outcome: 'failed' }));
+    expect(libraryOf(shard(4), broken).shardFit(UNIT)!.measured).toBe(false);
+  });
+
   test('more shards that ran slower give no negative work', () => {
     const fit = libraryOf(run(50, 1, { shards: 2 }), run(70, 1, { shards: 8 })).shardFit(UNIT);
     expect(fit).toMatchObject({ setupSeconds: 60, divisibleSeconds: 0 });

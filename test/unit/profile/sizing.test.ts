@@ -24,6 +24,7 @@ function sized(runs: Run[], options: Partial<SizingOptions> = {}, query = {}, mo
   return [only!.cpuCores, Math.round((only!.memoryBytes / GIB) * 100) / 100];
 }
 
+const spiky = kernel(3, 2, 3, { memoryBytes: [...flat(90, GIB), ...flat(10, 3 * GIB)] });
 const oom = run(5, 1, { outcome: 'oom', oomBytes: 4 * GIB });
 
 test.each<[string, Parameters<typeof sized>, number[]]>([
@@ -34,6 +35,8 @@ test.each<[string, Parameters<typeof sized>, number[]]>([
   ['but not from samples alone', [times(20, () => run(100, 2))], [1.5, 4]],
   ['nor from failures alone', [kernel(5, 2, 1, { outcome: 'failed' })], [1.5, 4]],
   ['nor for fewer shards than were seen', [kernel(5, 2, 1, { shards: 4 }), {}, { shards: 2 }], [1.5, 4]],
+  ['shared memory is sized for the mean', [spiky, { sharedMemory: true }], [1.5, 1.38]],
+  ['until it runs out', [[...spiky, oom], { sharedMemory: true }], [1.5, 6]],
   ['an idle test keeps a floor', [kernel(1, 0.001, 1)], [0.1, 4]],
   ['a bursty test keeps its whole mean', [[run(100, 0, { cpuCores: [...flat(10, 8), ...flat(90, 0)] })]], [0.8, 4]],
   ['both are raised', [kernel(1, 8, 8)], [6, 10.8]],
