@@ -14,6 +14,7 @@ const OWN_ANNOTATIONS: readonly string[] = [
   ANNOTATIONS.declared,
   ANNOTATIONS.waiting,
   ANNOTATIONS.plannedStart,
+  ANNOTATIONS.released,
   ANNOTATIONS.go,
   KEPT_ANNOTATION,
   SKIPPED_ANNOTATION,

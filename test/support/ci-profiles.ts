@@ -1,10 +1,13 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { MEBIBYTE } from '../../src/api/resources.ts';
+import type { KubeClient } from '../../src/kube/client.ts';
+import { TEST_PROFILES } from '../../src/kube/testprofiles.ts';
 import { traitsOf } from '../../src/pods/containers.ts';
 import { ownRequests } from '../../src/pods/requests.ts';
-import type { ProfileLibrary } from '../../src/profile/library.ts';
+import { ProfileLibrary } from '../../src/profile/library.ts';
 import type { Run } from '../../src/profile/run.ts';
 import { sum } from '../../src/profile/statistics.ts';
+import { toTestProfile } from '../../src/profile/stored.ts';
 
 /** Each container's steady cores and mebibytes. */
 export type Use = Record<string, [number, number]>;
@@ -38,4 +41,17 @@ export function teach(
       },
     );
   }
+}
+
+/** Stores what `teach` would learn as a TestProfile. */
+export async function storeProfile(
+  client: KubeClient,
+  pod: V1Pod,
+  key: string,
+  use: Use,
+  runs?: number,
+): Promise<void> {
+  const library = new ProfileLibrary();
+  teach(library, pod, key, use, runs);
+  await client.create(TEST_PROFILES, toTestProfile(library.get(pod.metadata!.namespace!, key)!));
 }
