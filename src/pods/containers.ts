@@ -59,7 +59,12 @@ export function traitsOf(pod: V1Pod): Traits {
   if (kept) return kept.traits;
   const containers = (pod.spec?.containers ?? []).filter(({ name }) => !isInjected(name));
   return {
-    image: digestOf(containers.map(({ image }) => repositoryOf(image)).join()),
+    image: digestOf(
+      containers
+        .map(({ image }) => repositoryOf(image))
+        .sort()
+        .join(),
+    ),
     command: digestOf(JSON.stringify(containers.map(({ command = [], args = [] }) => [...command, ...args]))),
   };
 }
