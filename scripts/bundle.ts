@@ -9,6 +9,7 @@ const BUNDLES: Record<string, BuildOptions> = {
     format: 'esm',
     banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
   },
+  'report/page/main': { platform: 'browser', format: 'iife', target: 'es2022' },
 };
 
 function licenceOf(folder: string): string {
@@ -37,3 +38,5 @@ for (const [module, options] of Object.entries(BUNDLES)) {
   );
   writeFileSync(`dist/${module}.LICENSES.txt`, [...new Set(folders)].sort().map(licenceOf).join('\n\n'));
 }
+
+await build({ entryPoints: ['src/report/page/style.css'], outdir: 'dist/report/page', minify: true });

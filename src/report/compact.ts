@@ -22,7 +22,7 @@ function compactCurve(curve: Curve, limit: number): Curve {
     startSeconds: curve.startSeconds,
     stepSeconds: unchanged ? curve.stepSeconds : (endOf(curve) - curve.startSeconds) / count,
     cpuCores: thin('cpuCores', 1000),
-    memoryBytes: thin('memoryBytes', 1),
+    memoryBytes: thin('memoryBytes', 10),
   };
 }
 

@@ -6,11 +6,7 @@ export function endOf(curve: Curve): number {
   return curve.startSeconds + curve.stepSeconds * curve.cpuCores.length;
 }
 
-/** `Math.max(...values)` overflows the stack on long lists. */
-export function highest(values: readonly number[], floor = 0): number {
-  return values.reduce((a, b) => Math.max(a, b), floor);
-}
-
+/** `Math.min(...values)` overflows the stack on long lists. */
 export function lowest(values: readonly number[]): number {
   return values.reduce((a, b) => Math.min(a, b), Infinity);
 }

@@ -3,22 +3,22 @@ import { readFileSync } from 'node:fs';
 import { compact } from './compact.ts';
 import type { PageData, Report } from './model.ts';
 
-/** Made by `scripts/build-page.ts`. The path holds from `src/` and from `dist/` alike. */
+/** Made by `scripts/bundle.ts`. The path holds from `src/` and from `dist/` alike. */
 function readAsset(name: string): string {
-  return readFileSync(new URL(`../../dist/page/${name}`, import.meta.url), 'utf8');
+  return readFileSync(new URL(`../../dist/report/page/${name}`, import.meta.url), 'utf8');
 }
 
 function hashSource(text: string): string {
   return `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 }
 
-/** One file with everything in it. Its policy lets only its own scripts run, and only a live page ask for anything. */
+/** One file with everything in it. Its policy lets only its own script run, and only a live page ask for anything. */
 export function renderPage(data: PageData): string {
-  const style = readAsset('page.css');
-  const scripts = [readAsset('echarts.min.js'), readAsset('page.js')];
+  const style = readAsset('style.css');
+  const script = readAsset('main.js');
   const policy = [
     "default-src 'none'",
-    `script-src ${scripts.map(hashSource).join(' ')}`,
+    `script-src ${hashSource(script)}`,
     `style-src ${hashSource(style)}`,
     'img-src data:',
     `connect-src ${'tabs' in data ? "'self'" : "'none'"}`,
@@ -39,7 +39,7 @@ export function renderPage(data: PageData): string {
 <body>
 <noscript>This page draws its charts with JavaScript.</noscript>
 <script type="application/json" id="data">${json}</script>
-${scripts.map((script) => `<script>${script}</script>`).join('\n')}
+<script>${script}</script>
 </body>
 </html>
 `;

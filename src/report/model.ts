@@ -1,5 +1,6 @@
 // What a page shows, as plain data. Times are seconds on the report's clock, and all text is shown as text.
 import type { Resources } from '../api/resources.ts';
+import type { BandPoint } from '../profile/forecast.ts';
 import type { Table } from './terminal.ts';
 
 /** Use over time, in even steps. `{ startSeconds, ...run }` is one; other keys are left out of the page. */
@@ -45,7 +46,7 @@ export interface ProfileChart {
   /** Oldest first. */
   runs: readonly (Omit<Curve, 'startSeconds'> & { outcome: string })[];
   /** The forecast for a run that starts now. */
-  band?: { stepSeconds: number; meanCores: readonly number[]; deviationCores: readonly number[] };
+  band?: readonly BandPoint[];
   declared?: Resources;
   bookedMemoryBytes?: number;
 }
@@ -96,7 +97,13 @@ export type Section = {
   | { kind: 'figures'; figures: readonly Figure[] }
   | { kind: 'comparison'; comparison: Comparison }
   | { kind: 'table'; table: Table }
-  | { kind: 'nodes'; nodes: readonly NodeTimeline[]; span?: [fromSeconds: number, toSeconds: number] }
+  | {
+      kind: 'nodes';
+      nodes: readonly NodeTimeline[];
+      span?: [fromSeconds: number, toSeconds: number];
+      /** Every amount, of either resource, is a percentage of the machine. */
+      inPercent?: boolean;
+    }
   | { kind: 'profiles'; profiles: readonly ProfileChart[] }
   | { kind: 'gantts'; gantts: readonly Gantt[] }
 );

@@ -1,16 +1,35 @@
 // What all charts share: colours, axes, tooltips and reference lines.
-import type * as ECharts from 'echarts';
+import { CustomChart, HeatmapChart, LineChart } from 'echarts/charts';
+import {
+  DataZoomSliderComponent,
+  GridComponent,
+  MarkLineComponent,
+  TooltipComponent,
+  VisualMapContinuousComponent,
+} from 'echarts/components';
+import * as echarts from 'echarts/core';
+import { CanvasRenderer } from 'echarts/renderers';
 import type { Resource } from '../curves.ts';
 import type { Report } from '../model.ts';
 import { humanBytes, humanCores, humanDuration, humanNumber } from '../units.ts';
 import { element, swatch, switcher } from './dom.ts';
 
-/** The library is a script of its own in the page. */
-declare const echarts: typeof ECharts;
+echarts.use([
+  CanvasRenderer,
+  CustomChart,
+  HeatmapChart,
+  LineChart,
+  DataZoomSliderComponent,
+  GridComponent,
+  MarkLineComponent,
+  TooltipComponent,
+  VisualMapContinuousComponent,
+]);
 
-export type Chart = ECharts.ECharts;
-export type Option = ECharts.EChartsCoreOption;
+export type Chart = echarts.ECharts;
+export type Option = echarts.EChartsCoreOption;
 export type Span = readonly [fromSeconds: number, toSeconds: number];
+export type Unit = Resource | 'percent';
 export type Clock = Pick<Report, 'clock' | 'nowSeconds'>;
 
 /** The part of a custom series' API that turns data into pixels. */
@@ -51,8 +70,9 @@ export function colourOfTest(test: string | undefined): string {
   return testColours.get(test)!;
 }
 
-export function formatAmount(resource: Resource, amount: number): string {
-  return resource === 'cpuCores' ? humanCores(amount) : humanBytes(amount);
+export function formatAmount(unit: Unit, amount: number): string {
+  if (unit === 'percent') return `${humanNumber(amount)}%`;
+  return unit === 'cpuCores' ? humanCores(amount) : humanBytes(amount);
 }
 
 export function resourceSwitcher(onChoose: (resource: Resource) => void): HTMLElement {
@@ -92,11 +112,11 @@ export function timeAxis(clock: Clock, [from, to]: Span, widthPixels: number): o
 }
 
 /** From zero to a little over `top`, with ticks at round amounts of the resource's own units. */
-export function amountAxis(resource: Resource, top: number): object {
+export function amountAxis(unit: Unit, top: number): object {
   const max = (top || 1) * 1.06;
   const decade = 10 ** Math.floor(Math.log10(max / 4));
   const interval =
-    resource === 'cpuCores'
+    unit !== 'memoryBytes'
       ? [1, 2, 5, 10].map((digit) => digit * decade).find((step) => step >= max / 4.5)
       : 2 ** Math.ceil(Math.log2(max / 4.5));
   return {
@@ -111,7 +131,7 @@ export function amountAxis(resource: Resource, top: number): object {
       showMaxLabel: false,
       color: colour('muted'),
       fontSize: 11,
-      formatter: resource === 'cpuCores' ? humanNumber : humanBytes,
+      formatter: (amount: number) => (unit === 'cpuCores' ? humanNumber(amount) : formatAmount(unit, amount)),
     },
   };
 }

@@ -1,4 +1,5 @@
-import { highest, lowest } from '../curves.ts';
+import { highest } from '../../profile/statistics.ts';
+import { lowest } from '../curves.ts';
 import type { Gantt, GanttBar } from '../model.ts';
 import { humanDuration } from '../units.ts';
 import { Cards, Filter } from './cards.ts';
@@ -62,15 +63,7 @@ function describe(bar: GanttBar, clock: kit.Clock): [string, ...(kit.TooltipRow 
 
 function drawGantt(chart: kit.Chart, gantt: Gantt, clock: kit.Clock): void {
   const { bars, marks = [] } = gantt;
-  const labelPixels = Math.min(
-    220,
-    chart.getWidth() / 3,
-    7 *
-      highest(
-        bars.map((bar) => bar.name.length),
-        8,
-      ),
-  );
+  const labelPixels = Math.min(220, chart.getWidth() / 3, 24 + 7 * highest(bars.map((bar) => bar.name.length)));
   kit.draw(chart, {
     grid: { left: labelPixels + 12, right: 28, top: 20, bottom: 24, outerBoundsMode: 'none' },
     xAxis: kit.timeAxis(clock, spanOf(gantt, clock), chart.getWidth() - labelPixels),

@@ -1,4 +1,5 @@
-import { edgesFor, highest, meansOver, type Resource, slotAt } from '../curves.ts';
+import { highest } from '../../profile/statistics.ts';
+import { edgesFor, meansOver, type Resource, slotAt } from '../curves.ts';
 import type { Booking, NodeTimeline } from '../model.ts';
 import { humanDuration } from '../units.ts';
 import * as kit from './chart.ts';
@@ -7,6 +8,7 @@ export interface Viewport {
   clock: kit.Clock;
   span: kit.Span;
   resource: Resource;
+  unit: kit.Unit;
 }
 
 /** A booking's place in the stack, in each slot from `first` on. */
@@ -66,7 +68,7 @@ function capped(rows: kit.TooltipRow[], limit: number, what: string): kit.Toolti
   return rows.length > limit ? [...rows.slice(0, limit), { label: `and ${rows.length - limit} more ${what}` }] : rows;
 }
 
-export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, resource }: Viewport): void {
+export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, resource, unit }: Viewport): void {
   const [from, to] = span;
   const curves = node.bookings.map((booking) => booking.curve);
   const edges = edgesFor(curves, span, Math.max(50, Math.round(chart.getWidth() / 2)));
@@ -76,7 +78,7 @@ export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, re
   );
   const observed = (node.observed ?? []).filter(({ atSeconds }) => atSeconds >= from && atSeconds <= to);
   const capacity = node.capacity?.[resource];
-  const format = (amount: number): string => kit.formatAmount(resource, amount);
+  const format = (amount: number): string => kit.formatAmount(unit, amount);
 
   const describe = (seconds: number): [string, ...(kit.TooltipRow | false)[]] => {
     const slot = slotAt(edges, seconds);
@@ -105,9 +107,9 @@ export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, re
 
   const top = highest([capacity ?? 0, ...totals, ...observed.map((sample) => sample[resource] ?? 0)]);
   kit.draw(chart, {
-    grid: { left: resource === 'cpuCores' ? 34 : 58, right: 16, top: 4 + WAIT_LANES * WAIT_LANE_PIXELS, bottom: 24 },
+    grid: { left: unit === 'memoryBytes' ? 58 : 38, right: 16, top: 4 + WAIT_LANES * WAIT_LANE_PIXELS, bottom: 24 },
     xAxis: kit.timeAxis(clock, span, chart.getWidth()),
-    yAxis: kit.amountAxis(resource, top),
+    yAxis: kit.amountAxis(unit, top),
     tooltip: kit.tooltip<{ axisValue: number }[]>('axis', ([point]) => describe(point!.axisValue)),
     series: [
       kit.shapes('bookings', layers, (layer, plot) => layerShape(layer, edges, plot)),

@@ -1,4 +1,5 @@
-import { endOf, highest, lowest, type Resource } from '../curves.ts';
+import { highest } from '../../profile/statistics.ts';
+import { endOf, lowest, type Resource } from '../curves.ts';
 import type { NodeTimeline } from '../model.ts';
 import { Cards, Filter } from './cards.ts';
 import { type Clock, colourOfTest, resourceSwitcher, type Span } from './chart.ts';
@@ -14,13 +15,7 @@ function spanOf(nodes: readonly NodeTimeline[]): Span {
   const bookings = nodes.flatMap((node) => node.bookings);
   if (bookings.length === 0) return [0, 60];
   const from = lowest(bookings.map(({ waitingSinceSeconds, curve }) => waitingSinceSeconds ?? curve.startSeconds));
-  return [
-    from,
-    highest(
-      bookings.map(({ curve }) => endOf(curve)),
-      from + 1,
-    ),
-  ];
+  return [from, Math.max(from + 1, highest(bookings.map(({ curve }) => endOf(curve))))];
 }
 
 function legendOf(nodes: readonly NodeTimeline[]): HTMLElement[] {
@@ -78,7 +73,8 @@ export function nodesView(): View<'nodes'> {
     resources.hidden = !section.nodes.some((node) => node.bookings.some(({ curve }) => curve.memoryBytes.length > 0));
     overview.hidden = nodes.length < HEATMAP_FROM_NODES;
     setContent(keys, legendOf(section.nodes));
-    const whole = { clock, resource, span: section.span ?? spanOf(section.nodes) };
+    const unit = section.inPercent ? 'percent' : resource;
+    const whole: Viewport = { clock, resource, unit, span: section.span ?? spanOf(section.nodes) };
     view = root.hidden ? whole : { ...whole, span: zoom.show(nodes, whole) };
     if (!overview.hidden) heatmap.show(nodes, view);
     cards.show(nodes);

@@ -1,4 +1,5 @@
-import { evenEdges, highest, totalOver } from '../curves.ts';
+import { highest } from '../../profile/statistics.ts';
+import { evenEdges, totalOver } from '../curves.ts';
 import type { NodeTimeline } from '../model.ts';
 import { humanPercent } from '../units.ts';
 import * as kit from './chart.ts';
@@ -19,7 +20,7 @@ export class Heatmap {
     this.#onPick = onPick;
   }
 
-  show(nodes: readonly NodeTimeline[], { clock, span, resource }: Viewport): void {
+  show(nodes: readonly NodeTimeline[], { clock, span, resource, unit }: Viewport): void {
     const rowPixels = Math.min(14, MAX_HEIGHT_PIXELS / nodes.length);
     this.root.style.height = `${rowPixels * nodes.length + 44}px`;
     if (!this.#chart) {
@@ -65,7 +66,7 @@ export class Heatmap {
         nodes[row]!.name,
         {
           label: kit.formatTime(clock, edges[slot]!),
-          value: `${kit.formatAmount(resource, loads[row]![slot]!)}${nodes[row]!.capacity ? `, ${humanPercent(share)}` : ''}`,
+          value: `${kit.formatAmount(unit, loads[row]![slot]!)}${nodes[row]!.capacity ? `, ${humanPercent(share)}` : ''}`,
         },
       ]),
       series: [

@@ -1,4 +1,5 @@
-import { highest, type Resource } from '../curves.ts';
+import { highest } from '../../profile/statistics.ts';
+import type { Resource } from '../curves.ts';
 import type { ProfileChart } from '../model.ts';
 import { humanDuration } from '../units.ts';
 import { Cards, Filter } from './cards.ts';
@@ -13,14 +14,13 @@ function pointsOf(stepSeconds: number, samples: readonly number[]): number[][] {
   return [[0, samples[0]!], ...middles, [samples.length * stepSeconds, samples.at(-1)!]];
 }
 
-function bandSeries({ stepSeconds, meanCores, deviationCores }: NonNullable<ProfileChart['band']>): object[] {
-  const edge = (sign: number): number[][] =>
-    pointsOf(
-      stepSeconds,
-      meanCores.map((mean, slot) => Math.max(0, mean + sign * deviationCores[slot]!)),
-    );
+function bandSeries(band: NonNullable<ProfileChart['band']>): object[] {
+  const line = (key: 'lowCores' | 'meanCores' | 'highCores'): number[][] => [
+    [0, band[0]![key]],
+    ...band.slice(0, -1).map((point, step) => [(point.seconds + band[step + 1]!.seconds) / 2, point[key]]),
+  ];
   return [
-    kit.shapes('band', [[...edge(1), ...edge(-1).reverse()]], (outline, plot) => ({
+    kit.shapes('band', [[...line('highCores'), ...line('lowCores').reverse()]], (outline, plot) => ({
       type: 'polygon',
       silent: true,
       shape: { points: outline.map((point) => plot.coord(point)) },
@@ -32,7 +32,7 @@ function bandSeries({ stepSeconds, meanCores, deviationCores }: NonNullable<Prof
       z: 4,
       symbol: 'none',
       color: kit.colour('accent'),
-      data: pointsOf(stepSeconds, meanCores),
+      data: line('meanCores'),
     },
   ];
 }
@@ -44,11 +44,11 @@ function drawProfile(chart: kit.Chart, profile: ProfileChart, resource: Resource
   const declared = profile.declared?.[resource];
   const format = (amount: number): string => kit.formatAmount(resource, amount);
   const lengthSeconds = highest(runs.map((run) => run.stepSeconds * run.cpuCores.length)) || 1;
-  const bandTops = band?.meanCores.map((mean, slot) => mean + band.deviationCores[slot]!) ?? [];
+  const bandTops = band?.map((point) => point.highCores) ?? [];
   const top = highest([declared ?? 0, booked ?? 0, ...bandTops, ...runs.map((run) => highest(run[resource]))]);
 
   const describe = (seconds: number): [string, ...(kit.TooltipRow | false)[]] => {
-    const mean = band?.meanCores[Math.floor(seconds / band.stepSeconds)];
+    const mean = band?.findLast((point) => point.seconds <= seconds)?.meanCores;
     const amounts = runs.flatMap((run) => run[resource][Math.floor(seconds / run.stepSeconds)] ?? []);
     return [
       `${humanDuration(seconds)} into a run`,
@@ -107,7 +107,7 @@ export function profilesView(): View<'profiles'> {
       legend([
         ['run', 'past run'],
         runs.some((run) => run.outcome !== 'complete') && ['cut', 'run cut short'],
-        resource === 'cpuCores' && has('band') && ['band', 'forecast ± one deviation'],
+        resource === 'cpuCores' && has('band') && ['band', 'forecast, 10th to 90th percentile'],
         resource === 'memoryBytes' && has('bookedMemoryBytes') && ['booked', 'booked'],
         has('declared') && ['capacity', 'declared request'],
       ]),

@@ -1,5 +1,5 @@
 // The sections that are text: headline figures, comparisons and tables.
-import { highest } from '../curves.ts';
+import { highest } from '../../profile/statistics.ts';
 import { Filter } from './cards.ts';
 import { element, setContent, setText } from './dom.ts';
 import type { SectionOf, View } from './view.ts';

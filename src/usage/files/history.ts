@@ -1,9 +1,11 @@
+import { accessSync, appendFileSync, closeSync, constants, fstatSync, openSync, readSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { UserError, messageOf } from '../../api/errors.ts';
 import { parseInput } from '../../api/fields.ts';
 import { type HistoryLine, historyLineSchema, workloadLineSchema } from '../../api/history.ts';
 import { MEBIBYTE } from '../../api/resources.ts';
 import type { Run } from '../../profile/run.ts';
-import { forEachLine, nameOf } from './lines.ts';
+import { fileError, forEachLine, nameOf } from './lines.ts';
 
 export interface JobRun {
   job: string;
@@ -79,4 +81,30 @@ export async function readWorkload(path: string): Promise<WorkloadRun[]> {
   });
   if (runs.length === 0) throw new UserError(`${nameOf(path)}: holds no runs`);
   return runs;
+}
+
+/** Fails now, rather than after a long recording, if the file cannot be written or holds something else. */
+export async function checkAppendable(path: string): Promise<void> {
+  if (path === '-') throw new UserError("the history must be a file: standard output is the command's");
+  const existing = statSync(path, { throwIfNoEntry: false });
+  if (existing?.isFile() || existing?.isDirectory())
+    await forEachLine(path, (text, line) => parseHistoryLine(text, `${path}:${line}`));
+  try {
+    accessSync(existing ? path : dirname(path), constants.W_OK);
+  } catch (error) {
+    throw fileError(path, error);
+  }
+}
+
+/** One write, so that recordings which share a file do not mix their lines. */
+export function appendToHistory(path: string, jobRun: JobRun): void {
+  const file = openSync(path, 'a+');
+  try {
+    const lastByte = Buffer.from('\n');
+    const { size } = fstatSync(file);
+    if (size > 0) readSync(file, lastByte, 0, 1, size - 1);
+    appendFileSync(file, (lastByte.toString() === '\n' ? '' : '\n') + formatHistoryLine(jobRun));
+  } finally {
+    closeSync(file);
+  }
 }

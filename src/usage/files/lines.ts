@@ -35,8 +35,14 @@ export async function* readText(path: string): AsyncGenerator<string> {
   }
 }
 
+type LineVisitor = (text: string, line: number) => void;
+
 /** Visits each line that is not blank, holding only one piece of the file at a time. Lines count from 1. */
-export async function forEachLine(path: string, visit: (text: string, line: number) => void): Promise<void> {
+export function forEachLine(path: string, visit: LineVisitor): Promise<void> {
+  return splitLines(readText(path), nameOf(path), visit);
+}
+
+export async function splitLines(pieces: AsyncIterable<string>, source: string, visit: LineVisitor): Promise<void> {
   let line = 1;
   let partial = '';
   const finishLine = (): void => {
@@ -45,13 +51,13 @@ export async function forEachLine(path: string, visit: (text: string, line: numb
     partial = '';
     line++;
   };
-  for await (const piece of readText(path)) {
+  for await (const piece of pieces) {
     for (const [index, part] of piece.split('\n').entries()) {
       if (index > 0) finishLine();
       partial += part;
     }
     if (partial.length > MAX_LINE_MEBIBYTES * MEBIBYTE)
-      throw new UserError(`${nameOf(path)}:${line}: the line is longer than ${MAX_LINE_MEBIBYTES} MiB`);
+      throw new UserError(`${source}:${line}: the line is longer than ${MAX_LINE_MEBIBYTES} MiB`);
   }
   finishLine();
 }
