@@ -25,7 +25,9 @@ const FIXTURE = readFileSync(new URL('../fixtures/testprofile-format-1.yaml', im
 
 let cluster: ControlPlane;
 beforeAll(async () => {
-  cluster = await startControlPlane({ crds: true });
+  cluster = await startControlPlane({ crds: false });
+  await cluster.kubectl(['apply', '--server-side', '--filename=crds/testprofiles.yaml']);
+  await until('the kind to be served', () => cluster.client.list(TEST_PROFILES));
 });
 afterAll(() => cluster?.stop());
 
