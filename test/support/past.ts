@@ -54,8 +54,8 @@ export interface Past {
 }
 
 /**
- * Resolves once PAST prepares pods; it ends with the cluster. `values` are the chart's, except that there is one
- * operator unless `operator.replicas` says otherwise. Needs an up-to-date dist/.
+ * Resolves once PAST prepares pods; it ends with the cluster. `values` are the chart's, except that by default
+ * there is one operator, and `metricsServer.enabled` is false. Needs an up-to-date dist/.
  */
 export async function startPast(cluster: ControlPlane, values: any = {}, options: PastOptions = {}): Promise<Past> {
   const [manifests] = await Promise.all([render(cluster, values), cluster.applyCrds()]);
@@ -108,7 +108,7 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
 async function render(cluster: ControlPlane, values: object): Promise<any[]> {
   const { gitVersion } = await cluster.client.call<any>('GET', '/version');
   const args = ['template', RELEASE, CHART, `--namespace=${namespace}`, `--kube-version=${gitVersion}`, '--no-hooks'];
-  const all = merged(values, { crds: { install: false } });
+  const all = merged({ metricsServer: { enabled: false } }, values, { crds: { install: false } });
   return parseManifests(await cluster.helm([...args, '--values=-'], JSON.stringify(all)));
 }
 
