@@ -19,7 +19,8 @@ const MAX_CONTAINERS = 256;
 
 /** All that admission reads of the cluster. Every answer comes from memory. */
 export interface Admitting extends Surroundings {
-  settings: Pick<Settings, 'schedulerName' | 'image' | 'imagePullPolicy' | 'pools'>;
+  settings: Pick<Settings, 'schedulerName' | 'image' | 'imagePullPolicy' | 'pools'> &
+    Partial<Pick<Settings, 'planner'>>;
   library: ProfileLibrary;
   limits(namespace: string): NamespaceLimits;
   nodes(): Iterable<NodeView>;
@@ -41,6 +42,7 @@ function preparationOf(pod: V1Pod, key: string, cluster: Admitting, eager = fals
   return {
     key,
     optIns: optInsOf(cluster.namespace?.(namespace)?.metadata, pod.metadata, eager),
+    sharedMemory: cluster.settings.planner?.memory === 'Shared',
     settings: cluster.settings,
     library: cluster.library,
     limits: cluster.limits(namespace),

@@ -29,6 +29,8 @@ const FORMATS = { cpu: formatCpu, memory: formatMemory };
 export interface Sizing {
   key: string;
   optIns: OptIns;
+  /** Whether the planner shares memory over time. */
+  sharedMemory?: boolean;
   library: ProfileLibrary;
   limits: NamespaceLimits;
   nodes: () => Iterable<NodeView>;
@@ -123,7 +125,7 @@ function withSizes(pod: V1Pod, sizes: readonly Resources[], limits: NamespaceLim
 }
 
 /** The pod with requests from its profile. Admission takes it if it takes the pod as declared. */
-export function resize(pod: V1Pod, { key, optIns, library, limits, nodes }: Sizing): V1Pod {
+export function resize(pod: V1Pod, { key, optIns, sharedMemory, library, limits, nodes }: Sizing): V1Pod {
   const kept = whyKept(pod, optIns);
   if (kept === 'PodLevelResources') return pod;
   const { namespace = '', annotations } = pod.metadata ?? {};
@@ -136,7 +138,7 @@ export function resize(pod: V1Pod, { key, optIns, library, limits, nodes }: Sizi
     shards: shardsOf(annotations?.[ANNOTATIONS.shards]),
   };
   const containers = ownContainers(pod).map((container) => describe(container, pod.spec!));
-  const options = { lowerCpu: !kept, lowerMemory: !kept && optIns.lowerMemory, raise: !hasQuota(limits) };
+  const options = { lowerCpu: !kept, lowerMemory: !kept && optIns.lowerMemory, raise: !hasQuota(limits), sharedMemory };
   const sized = (largestNode?: Resources): V1Pod =>
     withSizes(pod, sizeRequests(library, query, containers, { ...options, largestNode }), limits);
 
