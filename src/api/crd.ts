@@ -46,6 +46,13 @@ export function keyedBy(key: string): Record<string, unknown> {
   return { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': [key] };
 }
 
+/** Deleting a CRD deletes every object of its kind, so Helm, Argo CD and Flux are told not to. */
+const NEVER_PRUNED = {
+  'helm.sh/resource-policy': 'keep',
+  'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
+  'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+};
+
 /** Removes what zod says and a structural schema may not. */
 function makeStructural(schema: JsonSchema): void {
   // A union has no single type, so it must be marked as opaque or as int-or-string, and checked by pattern or rule.
@@ -69,7 +76,7 @@ export function toCrd({ kind, plural, shortNames, description, spec, status, col
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${GROUP}` },
+    metadata: { name: `${plural}.${GROUP}`, annotations: NEVER_PRUNED },
     spec: {
       group: GROUP,
       scope: 'Namespaced',

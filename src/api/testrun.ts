@@ -70,13 +70,7 @@ const testSchema = z
       .describe('Tests that must succeed first. If one does not, this test is skipped.'),
     shards: z
       .union([z.int().min(1, NOT_SHARDS).max(MAX_SHARDS, NOT_SHARDS), z.literal('auto')], NOT_SHARDS)
-      .meta({
-        'x-kubernetes-int-or-string': true,
-        ...cel({
-          rule: `type(self) == int ? self >= 1 && self <= ${MAX_SHARDS} : self == 'auto'`,
-          message: NOT_SHARDS,
-        }),
-      })
+      .meta({ 'x-kubernetes-int-or-string': true, minimum: 1, maximum: MAX_SHARDS, pattern: '^auto$', maxLength: 4 })
       .optional()
       .describe(`How many pods share the test, from 1 to ${MAX_SHARDS}, or \`auto\` for PAST to choose.`),
     maxShards: z.int().min(1).max(MAX_SHARDS).optional().describe('The most that `shards: auto` may choose.'),

@@ -17,6 +17,7 @@ import { drainWhilePaused } from './pause.ts';
 import { watchProfiles } from './profiles.ts';
 import { startReplica } from './replica.ts';
 import { runScheduling } from './scheduling.ts';
+import { runTestRuns } from './testruns.ts';
 import { close, listen, statusServer, tlsServer } from './servers.ts';
 import { type Leadership, startTerm } from './term.ts';
 import { runUsage } from './usage.ts';
@@ -77,7 +78,7 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
       },
     });
     // In the order in which they see each change.
-    const controllers = [runScheduling, watchProfiles(replica), runUsage, runAdoption, drainWhilePaused];
+    const controllers = [runScheduling, watchProfiles(replica), runUsage, runAdoption, drainWhilePaused, runTestRuns];
     const extender = extenderApp({
       leader: () => (leadership?.held() ? leadership.verbs : undefined),
       forwarding: forwardingVerbs(replica, () =>

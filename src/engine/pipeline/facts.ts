@@ -11,9 +11,10 @@ export interface Refusal extends Cause {
 
 /** What the run's latest plan expects. */
 export interface Prediction {
-  finishSeconds: number;
+  /** Absent while some test has no profile, or no node. */
+  finishSeconds?: number;
   /** By test name. */
-  startSeconds: ReadonlyMap<string, number>;
+  startSeconds?: ReadonlyMap<string, number>;
   /** Why the reservation cannot be honoured as asked. */
   reservationFault?: string;
 }

@@ -1,6 +1,7 @@
-import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
+import type { V1Pod } from '@kubernetes/client-node';
 import { toSeconds } from '../../api/duration.ts';
 import { RESULT_FINALIZER } from '../../api/testrun.ts';
+import { statusesOf, wasCutShort } from '../../pods/lifecycle.ts';
 import type { PodView } from '../../pods/views.ts';
 import type { Outlook } from '../contract.ts';
 
@@ -51,13 +52,10 @@ const CONTAINER_FAULTS: Record<string, string> = {
 
 export const STALLING_REASONS: ReadonlySet<string> = new Set([...Object.values(CONTAINER_FAULTS), 'PodRefused']);
 
-function statusesOf({ status }: V1Pod): V1ContainerStatus[] {
-  return [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
-}
-
 function failureOf(pod: V1Pod): Cause & { exitCode?: number } {
   if (pod.status?.reason === 'DeadlineExceeded') return { reason: 'TimedOut', message: 'It ran past its time limit.' };
-  const failed = statusesOf(pod).find(({ state }) => state?.terminated?.exitCode);
+  // The test's own container comes last, and sidecars exit with any code when they are stopped.
+  const failed = statusesOf(pod).findLast(({ state }) => state?.terminated?.exitCode);
   if (!failed) return { reason: pod.status?.reason ?? 'Error', message: pod.status?.message ?? 'Its pod failed.' };
   // The container's own termination message is left out: it can be a piece of its log.
   const { exitCode, reason = 'Error' } = failed.state!.terminated!;
@@ -72,18 +70,12 @@ function disruptionOf({ status }: V1Pod): Cause {
   return { reason, message: `Its pod was lost (${reason}).` };
 }
 
-/** A test that is told to stop may exit with any code, so only an end from before the deletion counts. */
-function cutShort({ metadata }: V1Pod, view: PodView): boolean {
-  if (!metadata?.deletionTimestamp) return false;
-  const askedSeconds = toSeconds(metadata.deletionTimestamp) - (metadata.deletionGracePeriodSeconds ?? 0);
-  return view.phase !== 'ended' || view.startedSeconds === undefined || (view.endedSeconds ?? 0) > askedSeconds;
-}
-
 /** Absent while the attempt goes on. */
 export function resultOf(pod: V1Pod, view: PodView): Result | undefined {
   const { node, startedSeconds, endedSeconds } = view;
   const facts = { node, startedSeconds, endedSeconds };
-  const interrupted = cutShort(pod, view);
+  // A test that is told to stop may exit with any code, so only an end from before the deletion counts.
+  const interrupted = wasCutShort(pod, endedSeconds) || (view.terminating && startedSeconds === undefined);
   if (pod.status?.phase === 'Succeeded' && !interrupted) return { outcome: 'succeeded', ...facts };
   const failed = pod.status?.phase === 'Failed';
   if (interrupted || (failed && view.disrupted)) return { outcome: 'disrupted', ...disruptionOf(pod), ...facts };

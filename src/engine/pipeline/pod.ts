@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { V1Container, V1Pod, V1ResourceRequirements } from '@kubernetes/client-node';
-import { ANNOTATIONS, API_VERSION, GROUP, LABELS } from '../../api/names.ts';
+import { ANNOTATIONS, API_VERSION, LABELS } from '../../api/names.ts';
 import type { TestStatus } from '../../api/testrun-status.ts';
 import { RESULT_FINALIZER, TEST_CONTAINER, type Test, type TestRun } from '../../api/testrun.ts';
 import { profileKeyOf } from './spec.ts';
@@ -16,11 +16,11 @@ export function podNameOf({ metadata }: TestRun, { name, shard, attempt = 0 }: A
   return `${stem.replace(/-+$/, '')}-${suffix}`;
 }
 
-/** PAST's own labels and annotations say what a pod is and what was decided for it, so a template sets none of them. */
+/** These say what a pod is to PAST, so a template does not get to set them. */
+const RESERVED_KEYS: readonly string[] = [LABELS.managed, LABELS.placeholder, ANNOTATIONS.shards, ANNOTATIONS.cacheKey];
+
 function withoutOurs(values: Record<string, string> = {}): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(values).filter(([key]) => !key.startsWith(`${GROUP}/`) || key === ANNOTATIONS.waitBudget),
-  );
+  return Object.fromEntries(Object.entries(values).filter(([key]) => !RESERVED_KEYS.includes(key)));
 }
 
 function resourcesOf(test: Test, base?: V1ResourceRequirements): V1ResourceRequirements {

@@ -7,7 +7,12 @@ import type { Cause } from './observe.ts';
 import { faultOf, inOrderOfNeeds, notBeforeSecondsOf, originSecondsOf } from './spec.ts';
 import { invalidStatus, listed, summarise } from './summary.ts';
 
-function holdOf({ run, standing, nowSeconds }: Facts): Cause | undefined {
+/** Why the run starts nothing at present. */
+export function holdOf({
+  run,
+  standing,
+  nowSeconds,
+}: Pick<Facts, 'run' | 'standing' | 'nowSeconds'>): Cause | undefined {
   if (run.spec.suspend) return { reason: 'Suspended', message: 'The TestRun is suspended.' };
   if (nowSeconds < notBeforeSecondsOf(run))
     return { reason: 'NotBefore', message: `The TestRun starts at ${run.spec.notBefore}.` };
@@ -16,7 +21,7 @@ function holdOf({ run, standing, nowSeconds }: Facts): Cause | undefined {
   return undefined;
 }
 
-function split(name: string, shards: Test['shards']): TestStatus[] {
+export function split(name: string, shards: Test['shards']): TestStatus[] {
   if (typeof shards !== 'number') return [{ name, phase: 'Pending' }];
   return Array.from({ length: shards }, (_, shard) => ({ name, shard, shards, phase: 'Pending' }));
 }
@@ -50,7 +55,7 @@ function advance(pass: Pass, test: Test, stored: TestStatus[], outcomes: Readonl
   return (unsplit && !wait ? split(test.name, pass.chooseShards(test)) : entries).map((entry) => {
     if (entry.phase !== 'Pending') return entry;
     if (!wait) return startAttempt(pass, test, entry);
-    const planned = pass.prediction?.startSeconds.get(test.name);
+    const planned = pass.prediction?.startSeconds?.get(test.name);
     const plannedStart = steady(entry.plannedStart, planned, originSecondsOf(pass.run));
     return { ...withCause(entry, 'Pending', wait), plannedStart: pass.run.spec.suspend ? undefined : plannedStart };
   });

@@ -81,8 +81,10 @@ function deadlineVerdict(pass: Pass, phase: Phase, tests: readonly TestStatus[])
   if (pass.nowSeconds >= deadlineSeconds)
     return { status: 'False', reason: 'Passed', message: `${deadline} has passed. ${goesOn}` };
   wakeAt(pass, deadlineSeconds);
-  if (!pass.prediction) return { status: 'Unknown', reason: 'NoPlan', message: 'There is no prediction at present.' };
-  return pass.prediction.finishSeconds > deadlineSeconds
+  const finishSeconds = pass.prediction?.finishSeconds;
+  if (finishSeconds === undefined)
+    return { status: 'Unknown', reason: 'NoPrediction', message: 'The run is held, or a test has no profile or node.' };
+  return finishSeconds > deadlineSeconds
     ? { status: 'False', reason: 'Unmeetable', message: `No plan meets ${deadline}. ${goesOn}` }
     : { status: 'Unknown', reason: 'OnTrack', message: `The plan meets ${deadline}.` };
 }

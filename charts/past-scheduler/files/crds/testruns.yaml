@@ -3,6 +3,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: testruns.past-scheduler.io
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: past-scheduler.io
   scope: Namespaced
@@ -172,9 +176,10 @@ spec:
                       shards:
                         description: How many pods share the test, from 1 to 256, or `auto` for PAST to choose.
                         x-kubernetes-int-or-string: true
-                        x-kubernetes-validations:
-                          - rule: "type(self) == int ? self >= 1 && self <= 256 : self == 'auto'"
-                            message: must be auto, or a whole number from 1 to 256
+                        minimum: 1
+                        maximum: 256
+                        pattern: ^auto$
+                        maxLength: 4
                       maxShards:
                         description: "The most that `shards: auto` may choose."
                         type: integer

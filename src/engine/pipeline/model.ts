@@ -1,0 +1,222 @@
+/** Turns what is left of a TestRun, and the cluster as it is, into a problem for the plan search. */
+import { toSeconds } from '../../api/duration.ts';
+import type { PlannerSettings } from '../../api/settings/planner.ts';
+import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
+import type { Test, TestRun } from '../../api/testrun.ts';
+import type { Demand, Demands } from '../../planner/demand.ts';
+import {
+  coreSecondsOf,
+  holds,
+  secondsOf,
+  type Kind,
+  type Machine,
+  type Option,
+  type Problem,
+  type Task,
+  type Work,
+} from '../../planner/pipeline/problem.ts';
+import { chooseShards, openingsOf } from '../../planner/pipeline/shards.ts';
+import { sketch } from '../../planner/pipeline/sketch.ts';
+import { admitTest, type Admitting } from '../../pods/admit.ts';
+import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
+import { viewPod } from '../../pods/pod.ts';
+import type { NodeView, PodView } from '../../pods/views.ts';
+import type { Evidence, EvidenceQuery } from '../../profile/run.ts';
+import { groupBy, sum } from '../../profile/statistics.ts';
+import type { Outlook } from '../contract.ts';
+import { isCommitted, machineOf, type Snapshot } from './cluster.ts';
+import { buildPod, podNameOf } from './pod.ts';
+import { entriesOf, split } from './reconcile.ts';
+import { inOrderOfNeeds, mostShardsOf, notBeforeSecondsOf, originSecondsOf } from './spec.ts';
+
+/** All that a plan is made from, besides the TestRun. */
+export interface Planning {
+  admitting: Admitting;
+  settings: PlannerSettings;
+  demands: Demands;
+  snapshot: Snapshot;
+  nowSeconds: number;
+}
+
+/** One pod of a test, as it will be made and as it is expected to behave. */
+export interface Sample {
+  pod: PodView;
+  query: EvidenceQuery;
+  evidence: Evidence | undefined;
+  demand: Demand;
+}
+
+export interface TestModel extends Sample {
+  test: Test;
+  /** The entries that are its task's jobs. */
+  waiting: TestStatus[];
+  /** False if no node could take it. It is then planned as if one would be added, so that its order is still known. */
+  placeable: boolean;
+}
+
+export interface Model {
+  problem: Problem;
+  /** By task. */
+  tests: TestModel[];
+  /** By the problem's pool index. */
+  pools: string[];
+  priced: boolean;
+}
+
+interface NodeKind extends Kind {
+  node: NodeView;
+  pricePerSecond: number;
+}
+
+const ENDLESS = { cores: 1e9, requestCores: 1e9, memoryBytes: 1e21, pods: 1e9 };
+
+function sampleOf(run: TestRun, test: Test, shards: number | undefined, { admitting, demands }: Planning): Sample {
+  const built = buildPod(run, test, { name: test.name, shards });
+  const pod = viewPod(admitTest(built, { ...admitting, healthy: () => true }).pod);
+  const query = { namespace: pod.namespace, key: pod.profileKey!, declared: pod.declared, traits: pod.traits, shards };
+  const evidence = admitting.library.evidence(query);
+  return { pod, query, evidence, demand: demands.of(pod, evidence) };
+}
+
+function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeKind[]> {
+  const { snapshot, settings, admitting, nowSeconds } = planning;
+  const selectors = new Map(run.spec.tests.map((test) => [JSON.stringify(test.nodeSelector), test]));
+  const constraints = [...selectors.values()].map((test) => constraintsOf(buildPod(run, test, { name: '' }).spec));
+  const prices = new Map(admitting.settings.pools.map(({ name, pricePerNodeHour }) => [name, pricePerNodeHour]));
+  // A pool with no price is not taken to be free.
+  const dearest = Math.max(0, ...[...prices.values()].map((price) => price ?? 0));
+  const kinds = new Map<string, NodeKind & { machines: Machine[] }>();
+  for (const [index, node] of snapshot.nodes.entries()) {
+    if (index % 16 === 0) yield;
+    const eligible = constraints.map((one) => isEligible(node, one));
+    if (!eligible.includes(true)) continue;
+    if (!pools.includes(node.pool)) pools.push(node.pool);
+    const key = JSON.stringify([node.pool, node.nodeClass, eligible]);
+    const pricePerSecond = (prices.get(node.pool) ?? dearest) / 3600;
+    if (!kinds.has(key)) kinds.set(key, { pool: pools.indexOf(node.pool), machines: [], node, pricePerSecond });
+    kinds.get(key)!.machines.push(machineOf(node, snapshot, settings, run.metadata.uid!, nowSeconds));
+  }
+  // A run has no use for more machines of a kind than it has pods, so the least busy will do.
+  const most = sum(run.spec.tests.map(mostShardsOf));
+  const load = ({ room, busy }: Machine): number =>
+    sum(busy.map(({ shape }) => shape.requestCores)) - room.requestCores;
+  return [...kinds.values()].map((kind) => {
+    const loaded = kind.machines.map((machine) => ({ machine, load: load(machine) })).sort((a, b) => a.load - b.load);
+    return { ...kind, machines: loaded.slice(0, most).map(({ machine }) => machine) };
+  });
+}
+
+/** A pod pays for the share of its node that it takes, by CPU or memory, whichever is more. */
+function optionOf(
+  { pod, query, demand }: Sample,
+  kind: NodeKind,
+  { admitting, settings }: Planning,
+): Option | undefined {
+  const { node, machines, pricePerSecond } = kind;
+  const shape = sketch(demand, admitting.library.speed({ ...query, nodeClass: node.nodeClass }), settings);
+  if (!isEligible(node, pod.constraints) || !machines.some(({ room }) => holds(room, shape))) return undefined;
+  const { cpuCores, memoryBytes } = node.allocatable;
+  const nodeSeconds = Math.max(
+    coreSecondsOf(shape, cpuCores) / cpuCores,
+    Math.max(shape.requestCores / cpuCores, shape.memoryBytes / memoryBytes) * secondsOf(shape),
+  );
+  return { shape, cost: pricePerSecond * nodeSeconds || 0 };
+}
+
+/** `rivals` tests, this one included, choose their counts for the same room. */
+function autoShardsOf(
+  run: TestRun,
+  test: Test,
+  kinds: readonly NodeKind[],
+  planning: Planning,
+  { readySeconds, rivals }: { readySeconds: number; rivals: number },
+): number {
+  const { library } = planning.admitting;
+  const sample = sampleOf(run, test, undefined, planning);
+  const { query, demand } = sample;
+  const machines = kinds.flatMap((kind) => (optionOf(sample, kind, planning) ? kind.machines : []));
+  const most = mostShardsOf(test);
+  if (machines.length === 0) return most;
+  const openings = openingsOf(machines, sketch(demand, 1, planning.settings), readySeconds, most * rivals);
+  const { durationSeconds } = demand.forecast;
+  const guess = { setupSeconds: 0.1 * durationSeconds, divisibleSeconds: 0.9 * durationSeconds, measured: false };
+  const last = library.get(query.namespace, query.key)?.runs.at(-1);
+  const own = openings.filter((_, index) => index % rivals === 0);
+  return chooseShards(library.shardFit(query) ?? guess, own, last && (last.shards ?? 1));
+}
+
+/** A run with no claim to go first starts after the older pods that wait for the same nodes in its namespace. */
+function releaseSecondsOf(run: TestRun, tests: readonly TestModel[], { snapshot, nowSeconds }: Planning): number {
+  const { metadata, spec, status } = run;
+  let seconds = Math.max(nowSeconds, notBeforeSecondsOf(run));
+  if (spec.deadline || spec.notBefore || status?.startedAt) return seconds - nowSeconds;
+  const keys = new Set(tests.map(({ pod }) => pod.constraints.key));
+  const originSeconds = originSecondsOf(run);
+  for (const { pod, startSeconds = 0 } of snapshot.booked.get(undefined) ?? []) {
+    const isAhead = pod.namespace === metadata.namespace && pod.createdSeconds < originSeconds;
+    if (isAhead && keys.has(pod.constraints.key)) seconds = Math.max(seconds, startSeconds);
+  }
+  return seconds - nowSeconds;
+}
+
+/** When an entry that has started, or is about to, is expected to end. Undefined for one that is still to be planned. */
+function endSecondsOf(entry: TestStatus, outlook: Outlook | undefined, { forecast }: Demand): number | undefined {
+  if (outlook && isCommitted(outlook) && outlook.endSeconds !== undefined) return outlook.endSeconds;
+  return entry.phase === 'Running' ? toSeconds(entry.startedAt!) + forecast.durationSeconds : undefined;
+}
+
+function depthsOf(ordered: readonly Test[]): Map<string, number> {
+  const depths = new Map<string, number>();
+  for (const { name, needs = [] } of ordered)
+    depths.set(name, Math.max(0, ...needs.map((need) => depths.get(need)! + 1)));
+  return depths;
+}
+
+export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
+  const { snapshot, settings, admitting, nowSeconds } = planning;
+  const pools: string[] = [];
+  const kinds = yield* kindsOf(run, pools, planning);
+  const stored = entriesOf(run.spec.tests, run.status);
+  const ordered = inOrderOfNeeds(run.spec.tests).filter(({ name }) => stored.get(name)!.some((e) => !isFinal(e.phase)));
+  const indexes = new Map(ordered.map(({ name }, index) => [name, index]));
+  const outlooks = new Map(snapshot.byRun.get(run.metadata.uid)?.map((outlook) => [outlook.pod.name, outlook]));
+  const depths = depthsOf(inOrderOfNeeds(run.spec.tests));
+  const isUnsplit = ({ name, shards }: Test): boolean =>
+    shards === 'auto' && stored.get(name)![0]!.shards === undefined;
+  const rivalsAt = groupBy(ordered.filter(isUnsplit), ({ name }) => depths.get(name));
+
+  const tests: TestModel[] = [];
+  const tasks: Task[] = [];
+  const roughEnds: number[] = [];
+  for (const test of ordered) {
+    const needs = (test.needs ?? []).flatMap((need) => indexes.get(need) ?? []);
+    const readySeconds = Math.max(0, notBeforeSecondsOf(run) - nowSeconds, ...needs.map((need) => roughEnds[need]!));
+    const rivals = rivalsAt.get(depths.get(test.name))?.length ?? 1;
+    const entries = isUnsplit(test)
+      ? split(test.name, autoShardsOf(run, test, kinds, planning, { readySeconds, rivals }))
+      : stored.get(test.name)!.filter(({ phase }) => !isFinal(phase));
+    const sample = sampleOf(run, test, entries[0]!.shards, planning);
+    const ends = entries.map((entry) => endSecondsOf(entry, outlooks.get(podNameOf(run, entry)), sample.demand));
+    const waiting = entries.filter((_, index) => ends[index] === undefined);
+    const options = kinds.map((kind) => optionOf(sample, kind, planning));
+    const placeable = waiting.length === 0 || options.some(Boolean);
+    if (!placeable) options.push({ shape: sketch(sample.demand, 1, settings), cost: 0 });
+    const busyUntilSeconds = Math.max(0, ...ends.map((end = 0) => end - nowSeconds));
+    tests.push({ ...sample, test, waiting, placeable });
+    tasks.push({ needs, jobs: waiting.length, busyUntilSeconds, options });
+    roughEnds.push(Math.max(busyUntilSeconds, waiting.length && readySeconds + sample.demand.forecast.durationSeconds));
+    yield;
+  }
+
+  const imagined: Kind = { pool: pools.length, machines: [{ name: '', room: ENDLESS, busy: [] }] };
+  return {
+    problem: {
+      tasks,
+      kinds: tests.every(({ placeable }) => placeable) ? kinds : [...kinds, imagined],
+      releaseSeconds: releaseSecondsOf(run, tests, planning),
+    },
+    tests,
+    pools,
+    priced: admitting.settings.pools.some(({ pricePerNodeHour }) => pricePerNodeHour !== undefined),
+  };
+}

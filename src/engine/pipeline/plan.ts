@@ -1,0 +1,193 @@
+import { toSeconds } from '../../api/duration.ts';
+import { formatCpu, formatMemory } from '../../api/quantity.ts';
+import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
+import type { TestRun } from '../../api/testrun.ts';
+import { secondsOf, type Work } from '../../planner/pipeline/problem.ts';
+import { seededRandom } from '../../planner/pipeline/random.ts';
+import type { Placement } from '../../planner/pipeline/schedule.ts';
+import { search } from '../../planner/pipeline/search.ts';
+import type { PodView } from '../../pods/views.ts';
+import { sum } from '../../profile/statistics.ts';
+import type { Advice, Upcoming } from '../contract.ts';
+import type { Prediction } from './facts.ts';
+import { modelOf, type Model, type Planning, type TestModel } from './model.ts';
+import { podNameOf } from './pod.ts';
+import { deadlineSecondsOf, notBeforeSecondsOf } from './spec.ts';
+
+export interface PlannedPod {
+  entry: TestStatus;
+  /** As it will look, name included. */
+  pod: PodView;
+  startSeconds: number;
+  endSeconds: number;
+  pool: string | undefined;
+  advice: Advice;
+  /** Whether other work must keep clear of it. */
+  reserved: boolean;
+}
+
+/** How the rest of a TestRun should go. Times are on the caller's clock. */
+export interface Plan {
+  madeSeconds: number;
+  /** The state of the run that it was made for. */
+  signature: string;
+  /** The pods that have not started, by name, earliest first. */
+  pods: ReadonlyMap<string, PlannedPod>;
+  /** By test name. */
+  tests: ReadonlyMap<string, PlannedPod>;
+  finishSeconds: number;
+  lowerBoundSeconds: number;
+  criticalPath: string[];
+  /** Tests whose length is a guess. */
+  unprofiled: string[];
+  /** Names the field of a test that no node can take. */
+  misfit?: string;
+}
+
+export interface PlanOptions {
+  seed?: number;
+  /** The search starts from this too, so that a short one loses nothing. */
+  previous?: Plan;
+  expired(): boolean;
+}
+
+/** Time kept in hand for what no profile shows: other work that arrives, and waits between one test and the next. */
+const RESERVE = 1.15;
+/** How much longer than forecast a test may well take when its profile is borrowed, or it has just changed. */
+const UNTRUSTED_OVERRUN = 2;
+/** Pools this close in time and cost are as good as each other. */
+const AS_GOOD = 1.02;
+const MIN_LIFE_SECONDS = 2;
+const LIFE_SECONDS = 30;
+
+/** How many times its planned length the rest of the run must be allowed, to be safe. */
+function cautionOf(tests: readonly TestModel[]): number {
+  const late = tests.map(({ evidence, demand: { forecast } }) =>
+    evidence?.trust === 'trusted' ? forecast.curve.ends[2] : UNTRUSTED_OVERRUN * forecast.curve.ends[1],
+  );
+  return (RESERVE * sum(late)) / sum(tests.map(({ demand }) => demand.forecast.curve.ends[1]));
+}
+
+/** The pools that serve a job as well as its planned one, and how long they are worth waiting for to gain speed. */
+function poolsFor(
+  { problem, pools }: Model,
+  task: number,
+  { kind }: Placement,
+): { pools: string[]; gainSeconds: number } {
+  const { options } = problem.tasks[task]!;
+  const planned = options[kind]!;
+  const seconds = secondsOf(planned.shape);
+  const names = options.flatMap((option, other) => {
+    const asGood = option && option.cost <= planned.cost * AS_GOOD && secondsOf(option.shape) <= seconds * AS_GOOD;
+    return asGood ? (pools[problem.kinds[other]!.pool] ?? []) : [];
+  });
+  const slowestSeconds = Math.max(...options.map((option) => (option ? secondsOf(option.shape) : 0)));
+  return { pools: [...new Set(names)], gainSeconds: slowestSeconds - seconds };
+}
+
+function misfitOf(run: TestRun, { tests }: Model): string | undefined {
+  const misfit = tests.find(({ placeable }) => !placeable);
+  if (!misfit) return undefined;
+  const { requests, peakMemoryBytes } = misfit.demand;
+  const size = `cpu ${formatCpu(requests.cpuCores)} and memory ${formatMemory(peakMemoryBytes)}`;
+  const field = `spec.tests[${run.spec.tests.indexOf(misfit.test)}]`;
+  return `${field} (${misfit.test.name}) needs ${size}, and no node that it may run on has that much`;
+}
+
+function signatureOf({ metadata, status }: TestRun): string {
+  const tests = status?.tests ?? [];
+  const ended = sum(tests.map(({ phase, attempt = 0 }) => attempt + Number(isFinal(phase))));
+  return `${metadata.generation}/${ended}/${tests.filter(({ phase }) => phase === 'Running').length}`;
+}
+
+/** Plans what is left of a valid TestRun that has not finished. */
+export function* planRun(run: TestRun, planning: Planning, options: PlanOptions): Work<Plan> {
+  const { nowSeconds } = planning;
+  const model = yield* modelOf(run, planning);
+  const { problem, tests } = model;
+  const unprofiled = tests.filter(({ evidence }) => !evidence).map(({ test }) => test.name);
+  const misfit = misfitOf(run, model);
+  const deadlineSeconds = deadlineSecondsOf(run);
+  const spanSeconds = (deadlineSeconds ?? NaN) - nowSeconds - problem.releaseSeconds;
+  const targetSeconds = problem.releaseSeconds + Math.min(spanSeconds, spanSeconds / cautionOf(tests));
+  const informed = deadlineSeconds !== undefined && unprofiled.length === 0 && !misfit;
+  const entries = tests.flatMap(({ waiting }) => waiting);
+  const names = entries.map((entry) => podNameOf(run, entry));
+  const { previous } = options;
+  const { schedule, taskOf, paths, lowerBoundSeconds } = yield* search(problem, {
+    random: seededRandom(options.seed ?? 1),
+    expired: () => options.expired(),
+    targetSeconds: informed && model.priced ? targetSeconds : undefined,
+    hints:
+      previous &&
+      entries.map(({ name }, job) => {
+        const before = previous.pods.get(names[job]!) ?? previous.tests.get(name);
+        return { turn: before?.startSeconds ?? -Number.MAX_VALUE, pool: model.pools.indexOf(before?.pool ?? '') };
+      }),
+  });
+
+  const reserved = notBeforeSecondsOf(run) > toSeconds(run.metadata.creationTimestamp!);
+  const slackSeconds = deadlineSeconds === undefined ? 0 : targetSeconds - schedule.finishSeconds;
+  // Once the run is under way, room kept for a test could keep out the very tests that it needs.
+  const mayReserve = (task: number): boolean =>
+    nowSeconds < notBeforeSecondsOf(run) || problem.tasks[task]!.needs.every((need) => problem.tasks[need]!.jobs === 0);
+  const planned = schedule.placements.map((placement, job): PlannedPod => {
+    const startSeconds = nowSeconds + placement.startSeconds;
+    // Measured along the plan, so that the engine's longest-first order is the order that the search found.
+    const advice: Advice = { remainingPathSeconds: schedule.finishSeconds - placement.startSeconds };
+    if (deadlineSeconds !== undefined || reserved) advice.latestStartSeconds = startSeconds + slackSeconds;
+    if (informed && model.pools.length > 1) {
+      const { pools, gainSeconds } = poolsFor(model, taskOf[job]!, placement);
+      const spareSeconds = (deadlineSeconds - nowSeconds - targetSeconds) / 2;
+      advice.pools = pools;
+      advice.poolsUntilSeconds = startSeconds + Math.max(gainSeconds, slackSeconds + spareSeconds);
+    }
+    const name = names[job]!;
+    const pod = { ...tests[taskOf[job]!]!.pod, name, uid: `upcoming/${name}`, createdSeconds: startSeconds };
+    return {
+      entry: entries[job]!,
+      pod,
+      startSeconds,
+      endSeconds: nowSeconds + placement.endSeconds,
+      pool: model.pools[problem.kinds[placement.kind]!.pool],
+      advice,
+      reserved: reserved && !misfit && mayReserve(taskOf[job]!),
+    };
+  });
+  planned.sort((a, b) => a.startSeconds - b.startSeconds);
+
+  return {
+    madeSeconds: nowSeconds,
+    signature: signatureOf(run),
+    pods: new Map(planned.map((one) => [one.pod.name, one])),
+    tests: new Map(planned.toReversed().map((one) => [one.entry.name, one])),
+    finishSeconds: nowSeconds + schedule.finishSeconds,
+    lowerBoundSeconds: nowSeconds + lowerBoundSeconds,
+    criticalPath: paths.critical.map((task) => tests[task]!.test.name),
+    unprofiled,
+    misfit,
+  };
+}
+
+/** When to plan again: soon after the run has moved on, and regularly since the cluster does, and slack with it. */
+export function replanSeconds(plan: Plan, run: TestRun): number {
+  if (plan.signature !== signatureOf(run)) return plan.madeSeconds + MIN_LIFE_SECONDS;
+  const aheadSeconds = notBeforeSecondsOf(run) - plan.madeSeconds;
+  return (
+    plan.madeSeconds +
+    (aheadSeconds > 0 ? Math.min(aheadSeconds, Math.max(LIFE_SECONDS, aheadSeconds / 10)) : LIFE_SECONDS)
+  );
+}
+
+/** The planned pods that do not exist yet. */
+export function upcomingOf(plan: Plan, exists: (podName: string) => boolean): Upcoming[] {
+  return [...plan.pods.values()]
+    .filter(({ pod }) => !exists(pod.name))
+    .map(({ pod, startSeconds, reserved }) => ({ pod, startSeconds, reserved }));
+}
+
+export function predictionOf({ misfit, unprofiled, finishSeconds, tests }: Plan): Prediction {
+  if (misfit) return { reservationFault: `spec.notBefore: cannot reserve room, as ${misfit}.` };
+  if (unprofiled.length > 0) return {};
+  return { finishSeconds, startSeconds: new Map([...tests].map(([name, { startSeconds }]) => [name, startSeconds])) };
+}

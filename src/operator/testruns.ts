@@ -1,0 +1,102 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { LABELS } from '../api/names.ts';
+import { isFinal } from '../api/testrun-status.ts';
+import type { TestRun } from '../api/testrun.ts';
+import { standingOf, type Standing } from '../engine/pipeline/group.ts';
+import { isPinned } from '../engine/pipeline/observe.ts';
+import { Cache } from '../kube/cache.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { keyOf, refOf } from '../kube/resources.ts';
+import { TEST_RUNS } from '../kube/testruns.ts';
+import { aborted } from '../kube/time.ts';
+import type { Context } from './context.ts';
+import { testRunMetrics } from './metrics/testruns.ts';
+import { Plans } from './testruns/plans.ts';
+import { releaseOrphans } from './testruns/steps.ts';
+import { RunWorker } from './testruns/worker.ts';
+
+/** Finished runs pile up, and nothing more is decided from their tests. */
+function trimRun(run: TestRun): TestRun {
+  const metadata = { ...run.metadata, annotations: undefined };
+  if (!run.status || !isFinal(run.status.phase)) return { ...run, metadata };
+  const spec = { ...run.spec, tests: [], podTemplate: undefined };
+  return { metadata, spec, status: { ...run.status, tests: run.status.tests && [] } };
+}
+
+/** The key of the TestRun that a pod belongs or belonged to. One that only has the finalizer left is an orphan. */
+function runKeyOf(pod: V1Pod): string | undefined {
+  const { namespace, ownerReferences, labels } = pod.metadata!;
+  const name = ownerReferences?.find(({ kind }) => kind === TEST_RUNS.kind)?.name ?? labels?.[LABELS.testRun];
+  return name !== undefined || isPinned(pod) ? keyOf({ namespace, name: name ?? '' }) : undefined;
+}
+
+function groupKeyOf({ metadata, spec }: TestRun): string | undefined {
+  return spec.concurrencyGroup && `${metadata.namespace}/${spec.concurrencyGroup}`;
+}
+
+/** Runs TestRuns: makes their pods, records their results, and plans them. */
+export async function runTestRuns(context: Context, signal: AbortSignal): Promise<void> {
+  const { client, log } = context;
+  // Listed afresh each term, so that a new leader starts from all that the last one wrote.
+  const runs = new Cache(client, TEST_RUNS, { trim: trimRun, log });
+  const watching = runs.run(signal);
+  const groupOf = runs.index(groupKeyOf, signal);
+  const podsOf = context.pods.index(runKeyOf, signal);
+  const queue = new WorkQueue(sync, { name: 'testruns', concurrency: 16, maxBackoffSeconds: 10, log });
+  const plans = new Plans(context, signal);
+  const metrics = testRunMetrics(context.registry, () => runs.values());
+  /** By TestRun uid, until it has finished. */
+  const workers = new Map<string, RunWorker>();
+
+  function workerOf(run: TestRun): RunWorker {
+    const uid = run.metadata.uid!;
+    const key = keyOf(refOf(run));
+    const worker = workers.get(uid) ?? new RunWorker({ context, plans, metrics, wake: () => queue.add(key) }, uid);
+    workers.set(uid, worker);
+    return worker;
+  }
+
+  function runAt(key: string): TestRun | undefined {
+    const [namespace, name = ''] = key.split('/');
+    const run = runs.get({ namespace, name });
+    return run?.metadata.deletionTimestamp ? undefined : run;
+  }
+
+  async function sync(key: string): Promise<void> {
+    const run = runAt(key);
+    const isOwn = (pod: V1Pod): boolean =>
+      !!pod.metadata!.ownerReferences?.some(({ uid }) => uid === run?.metadata.uid);
+    const orphans = podsOf(key).filter((pod) => isPinned(pod) && !isOwn(pod));
+    if (run) {
+      const worker = workerOf(run);
+      const standing = (latest: TestRun): Standing =>
+        standingOf(latest, groupOf(groupKeyOf(run) ?? ''), context.nowSeconds());
+      queue.add(key, await worker.sync(run, () => podsOf(key).filter(isOwn), standing));
+      if (isFinal(run.status?.phase) || runAt(key)?.metadata.uid !== run.metadata.uid) forget(run);
+    }
+    await releaseOrphans(client, orphans);
+  }
+
+  function forget({ metadata }: TestRun): void {
+    workers.delete(metadata.uid!);
+    plans.forget(metadata.uid!);
+  }
+
+  runs.subscribe((current, previous) => {
+    const run = (current ?? previous)!;
+    if (!current || current.metadata.deletionTimestamp) forget(run);
+    const rivals = groupOf(groupKeyOf(run) ?? '').filter(({ status }) => !isFinal(status?.phase));
+    for (const affected of [run, ...rivals]) queue.add(keyOf(refOf(affected)));
+  }, signal);
+
+  await Promise.race([runs.synced, aborted(signal)]);
+  context.pods.subscribe((current, previous) => {
+    const pod = (current ?? previous)!;
+    const key = runKeyOf(pod);
+    if (key === undefined) return;
+    const run = runAt(key);
+    if (run && !isFinal(run.status?.phase)) workerOf(run).notice(pod, current && previous ? previous : undefined);
+    queue.add(key);
+  }, signal);
+  await Promise.all([queue.run(signal), watching]);
+}

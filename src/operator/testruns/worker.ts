@@ -1,0 +1,197 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { V1Pod } from '@kubernetes/client-node';
+import { toSeconds } from '../../api/duration.ts';
+import { isFinal, type TestRunStatus } from '../../api/testrun-status.ts';
+import type { TestRun } from '../../api/testrun.ts';
+import type { Decision, Facts, Refusal, Step } from '../../engine/pipeline/facts.ts';
+import type { Standing } from '../../engine/pipeline/group.ts';
+import { noticesOf } from '../../engine/pipeline/notices.ts';
+import { isPinned, observePod, resultOf, type Result, type TestPod } from '../../engine/pipeline/observe.ts';
+import { predictionOf, type Plan } from '../../engine/pipeline/plan.ts';
+import { holdOf, reconcile } from '../../engine/pipeline/reconcile.ts';
+import { mostShardsOf, originSecondsOf } from '../../engine/pipeline/spec.ts';
+import { hasCode, KubeError } from '../../kube/errors.ts';
+import { PODS, refOf } from '../../kube/resources.ts';
+import { TEST_RUNS } from '../../kube/testruns.ts';
+import { monotonicSeconds } from '../../kube/time.ts';
+import type { PodView } from '../../pods/views.ts';
+import type { Context } from '../context.ts';
+import type { TestRunMetrics } from '../metrics/testruns.ts';
+import type { Plans } from './plans.ts';
+import { forEachOf, isOverQuota, isRefusal, takeStep } from './steps.ts';
+
+/** Changes within this time of a write share the next one. A larger status is written less often. */
+const restSeconds = (entries: number): number => 0.5 + entries / 500;
+/** The engine's outlook for a waiting pod can change with no event on the pod. */
+const REVIEW_SECONDS = 10;
+const REFUSAL_RETRY_SECONDS = 10;
+
+export interface Shared {
+  context: Context;
+  plans: Plans;
+  metrics: TestRunMetrics;
+  /** Asks for another `sync`. */
+  wake: () => void;
+}
+
+/** Drives the state machine for one TestRun. All that it remembers only saves work or sharpens what a pod showed. */
+export class RunWorker {
+  readonly #shared: Shared;
+  readonly #uid: string;
+  readonly #results = new Map<string, Result>();
+  readonly #refusals = new Map<string, Refusal>();
+  readonly #views = new WeakMap<V1Pod, PodView>();
+  /** As last written, until the cache catches up. */
+  #written: TestRun | undefined;
+  #restUntilSeconds = 0;
+
+  constructor(shared: Shared, uid: string) {
+    this.#shared = shared;
+    this.#uid = uid;
+  }
+
+  /** Sees each state of a pod as it comes, while `sync` only sees the latest. */
+  notice(pod: V1Pod, previous: V1Pod | undefined): void {
+    const view = this.#view(pod);
+    if (view.testRunUid !== this.#uid) return;
+    if (!previous) this.#shared.plans.advise(view, pod);
+    const result = resultOf(pod, view);
+    if (
+      result &&
+      !this.#results.has(view.name) &&
+      (isPinned(pod) || !previous || !resultOf(previous, this.#view(previous)))
+    )
+      this.#results.set(view.name, result);
+  }
+
+  /** Resolves to the seconds until the next call is due. */
+  async sync(cached: TestRun, podsNow: () => V1Pod[], standingOf: (run: TestRun) => Standing): Promise<number> {
+    const { context, plans, wake } = this.#shared;
+    if (monotonicSeconds() < this.#restUntilSeconds) return this.#restUntilSeconds - monotonicSeconds();
+    const versionOf = (run?: TestRun): number => Number(run?.metadata.resourceVersion ?? 0);
+    if (versionOf(this.#written) <= versionOf(cached)) this.#written = undefined;
+    const run = this.#written ?? cached;
+    const standing = standingOf(run);
+
+    const hold = holdOf({ run, standing, nowSeconds: context.nowSeconds() });
+    const active = !isFinal(run.status?.phase) && !standing.supersededBy && (!hold || hold.reason === 'NotBefore');
+    if (!active) plans.forget(this.#uid);
+    const plan = active ? await plans.planOf(run, () => podsNow().map((pod) => this.#view(pod)), wake) : undefined;
+
+    const decision = await this.#decide(run, podsNow(), standing, plan);
+    const wrote = await this.#store(run, decision);
+    const turn = (step: Step): number =>
+      step.type === 'create' ? 1 + (plan?.tests.get(step.test.name)?.startSeconds ?? 0) : 0;
+    try {
+      await forEachOf(
+        decision.steps.toSorted((a, b) => turn(a) - turn(b)),
+        (step) => this.#take(run, step),
+      );
+    } finally {
+      if (wrote || decision.steps.length > 0)
+        this.#restUntilSeconds = monotonicSeconds() + restSeconds(decision.status.tests?.length ?? 0);
+    }
+    const wakeSeconds = Math.max(0.01, decision.wakeSeconds - context.nowSeconds());
+    return isFinal(decision.status.phase) ? wakeSeconds : Math.min(wakeSeconds, REVIEW_SECONDS);
+  }
+
+  #view(pod: V1Pod): PodView {
+    if (!this.#views.has(pod)) this.#views.set(pod, this.#shared.context.viewPod(pod));
+    return this.#views.get(pod)!;
+  }
+
+  async #decide(run: TestRun, cached: V1Pod[], standing: Standing, plan: Plan | undefined): Promise<Decision> {
+    const { context } = this.#shared;
+    const nowSeconds = context.nowSeconds();
+    const pods = new Map<string, TestPod>();
+    for (const pod of cached) {
+      const view = this.#view(pod);
+      pods.set(view.name, observePod(pod, view, context.engine.outlook(view.uid, nowSeconds)));
+    }
+    const absent = new Set<string>();
+    const facts: Facts = {
+      run,
+      pods,
+      results: this.#results,
+      absent,
+      refusals: this.#refusals,
+      standing,
+      prediction: plan && predictionOf(plan),
+      chooseShards: (test) => plan?.tests.get(test.name)?.entry.shards ?? mostShardsOf(test),
+      nowSeconds,
+    };
+    const decision = reconcile(facts);
+    await forEachOf(decision.missing, async (name) => {
+      const pod = await context.client.get(PODS, { namespace: run.metadata.namespace, name });
+      if (!pod?.metadata?.ownerReferences?.some(({ uid }) => uid === this.#uid)) absent.add(name);
+    });
+    return absent.size > 0 ? reconcile(facts) : decision;
+  }
+
+  /** Throws a conflict unless the decision's status is now the stored one, so that its steps are safe to take. */
+  async #store(run: TestRun, { status, steps }: Decision): Promise<boolean> {
+    const { client } = this.#shared.context;
+    const { resourceVersion } = run.metadata;
+    const changes = changesOf(run.status, status);
+    const changed = Object.keys(changes).length > 0;
+    try {
+      if (changed) {
+        const patch = { metadata: { resourceVersion }, status: changes };
+        this.#written = await client.patch(TEST_RUNS, refOf(run), patch, { subresource: 'status' });
+        this.#announce(run, status);
+      } else if (steps.length > 0) {
+        const stored = await client.get(TEST_RUNS, refOf(run));
+        if (stored?.metadata.resourceVersion !== resourceVersion) throw new KubeError(409, 'the TestRun has changed');
+      }
+    } catch (error) {
+      this.#written = undefined;
+      throw hasCode(error, 404) ? new KubeError(409, 'the TestRun is gone') : error;
+    }
+    return changed;
+  }
+
+  #announce(run: TestRun, status: TestRunStatus): void {
+    const { context, metrics } = this.#shared;
+    for (const { type, reason, message } of noticesOf(run.status, status))
+      context.events.record(TEST_RUNS, { ...refOf(run), uid: this.#uid }, type, reason, message);
+    if (!status.finishedAt || run.status?.finishedAt) return;
+    metrics.finished.inc({ phase: status.phase });
+    metrics.durationSeconds.observe(Math.max(0, toSeconds(status.finishedAt) - originSecondsOf(run)));
+    const deadline = status.conditions?.find(({ type }) => type === 'DeadlineMet');
+    if (deadline) metrics.deadlines.inc({ result: deadline.reason });
+  }
+
+  async #take(run: TestRun, step: Step): Promise<void> {
+    const { context, wake } = this.#shared;
+    if (step.type !== 'create') return takeStep(context, run, step);
+    const { name } = step.test;
+    // Its shards are all alike, so one refusal speaks for the rest.
+    if ((this.#refusals.get(name)?.retrySeconds ?? 0) > context.nowSeconds()) return;
+    const before = this.#refusals.get(name);
+    try {
+      await takeStep(context, run, step);
+      if (this.#refusals.get(name) === before) this.#refusals.delete(name);
+    } catch (error) {
+      if (!(error instanceof KubeError) || error.code === 0 || error.code === 409 || error.code === 429) throw error;
+      // A right, a quota or a webhook may be mended. A pod that is invalid stays so, as the spec cannot change.
+      const final = isRefusal(error) && !hasCode(error, 403, 404);
+      this.#refusals.set(name, {
+        reason: isOverQuota(error) ? 'Quota' : isRefusal(error) ? 'PodRefused' : 'PodNotCreated',
+        message: error.message.replace(/^pods? "[^"]+" is /i, 'Its pod is '),
+        retrySeconds: final ? undefined : context.nowSeconds() + REFUSAL_RETRY_SECONDS,
+      });
+      wake();
+    }
+  }
+}
+
+/** A merge patch of the fields that differ. Lists are replaced whole. */
+function changesOf(before: TestRunStatus | undefined, after: TestRunStatus): Record<string, unknown> {
+  const stored: Record<string, unknown> = before ?? {};
+  const wanted = JSON.parse(JSON.stringify(after)) as Record<string, unknown>;
+  return Object.fromEntries(
+    Object.keys({ ...stored, ...wanted })
+      .filter((field) => !isDeepStrictEqual(stored[field], wanted[field]))
+      .map((field) => [field, wanted[field] ?? null]),
+  );
+}
