@@ -1,6 +1,7 @@
 // The real-node tier's backend where there is no Docker: real Kubernetes programs in namespaces of their own.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { type Access, kubeconfigOf } from '../components.ts';
 import { run, Sandbox } from '../processes.ts';
@@ -43,7 +44,12 @@ export const local: Backend = {
     const sandbox = new Sandbox(REMOVE_CGROUPS);
     const { dir } = sandbox;
     const files = filesIn(dir);
-    const inside = [process.execPath, '--import', import.meta.resolve('tsx'), join(import.meta.dirname, 'inside.ts')];
+    const inside = [
+      process.execPath,
+      '--import',
+      createRequire(import.meta.url).resolve('tsx'),
+      join(import.meta.dirname, 'inside.ts'),
+    ];
     return sandbox.setUp(async () => {
       const machine = sandbox.daemon('cluster', {
         command: 'sh',
