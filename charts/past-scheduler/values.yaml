@@ -154,6 +154,15 @@ networkPolicy:
   enabled: false
   # The peers that may read the metrics. Empty means all.
   metricsFrom: []
+monitoring:
+  # Have the Prometheus Operator scrape the metrics.
+  serviceMonitor: false
+  # Install the alert rules, as a PrometheusRule.
+  alerts: false
+  # Install the dashboard, as a ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # Labels for those three, such as the `release` that your Prometheus selects.
+  labels: {}
 # The priority class of PAST's own pods.
 priorityClassName: ""
 # More labels for PAST's own pods.

@@ -94,6 +94,12 @@ export const valuesSchema = z.strictObject({
     enabled: flag(false, "Refuse the connections to PAST's pods that it does not need."),
     metricsFrom: list([], 'The peers that may read the metrics. Empty means all.'),
   }),
+  monitoring: group({
+    serviceMonitor: flag(false, 'Have the Prometheus Operator scrape the metrics.'),
+    alerts: flag(false, 'Install the alert rules, as a PrometheusRule.'),
+    dashboard: flag(false, "Install the dashboard, as a ConfigMap for Grafana's sidecar."),
+    labels: labels('Labels for those three, such as the `release` that your Prometheus selects.'),
+  }),
 
   priorityClassName: text('', "The priority class of PAST's own pods."),
   podLabels: labels("More labels for PAST's own pods."),

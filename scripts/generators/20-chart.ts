@@ -4,6 +4,8 @@ import { stringify } from 'yaml';
 import { z } from 'zod';
 import { PACKAGE } from '../../src/cli/package.ts';
 import { ROOT } from '../../test/support/tools.ts';
+import { ALERT_GROUPS } from '../chart/alerts.ts';
+import { DASHBOARD } from '../chart/dashboard.ts';
 import { valuesSchema } from '../chart/values.ts';
 
 const CHART = 'charts/past-scheduler';
@@ -76,6 +78,8 @@ export default function generate(): Record<string, string> {
     [`${CHART}/values.yaml`]: `# ${NOTICE}\n\n${valuesYaml(schema, defaults).join('\n')}\n`,
     [`${CHART}/values.schema.json`]: `${JSON.stringify(schema, null, 2)}\n`,
     [`${CHART}/README.md`]: `${readme.join('\n')}\n`,
+    [`${CHART}/files/alerts.yaml`]: `# ${NOTICE}\n${stringify({ groups: ALERT_GROUPS }, { lineWidth: 0 })}`,
+    [`${CHART}/files/dashboard.json`]: `${JSON.stringify(DASHBOARD, null, 2)}\n`,
     ...Object.fromEntries(crds),
   };
 }

@@ -1,3 +1,4 @@
+import type { Registry } from 'prom-client';
 import { UserError } from '../api/errors.ts';
 import { AUTHORITY_SECRET, TLS_SECRETS, WEBHOOK_CONFIGURATION } from '../api/installation.ts';
 import type { Settings } from '../api/settings/operator.ts';
@@ -8,8 +9,10 @@ import { WEBHOOK_CONFIGURATIONS } from '../kube/installation.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { type KubeObject, type Ref, type Resource, SECRETS } from '../kube/resources.ts';
 import { aborted } from '../kube/time.ts';
+import { expiryOf } from './certificates/policy.ts';
 import { keysOf, readSecret, renewSecrets } from './certificates/secrets.ts';
 import type { TlsKeys } from './context.ts';
+import { certificateMetrics } from './metrics/certificates.ts';
 
 export interface Certificates {
   current(): TlsKeys;
@@ -20,6 +23,7 @@ interface Dependencies {
   client: KubeClient;
   settings: Pick<Settings, 'namespace' | 'certManager'>;
   log: Log;
+  registry: Registry;
 }
 
 const KEY = 'certificates';
@@ -32,6 +36,7 @@ const CHECK_SECONDS = 3600;
 export async function startCertificates(dependencies: Dependencies, signal: AbortSignal): Promise<Certificates> {
   const { client, settings, log } = dependencies;
   const { namespace, certManager } = settings;
+  const metrics = certificateMetrics(dependencies.registry);
   const listeners: ((keys: TlsKeys) => void)[] = [];
   const first = new Promise<void>((resolve) => listeners.push(() => resolve()));
   let current: TlsKeys | undefined;
@@ -44,6 +49,7 @@ export async function startCertificates(dependencies: Dependencies, signal: Abor
     if (!certManager) await trustWebhook(client, keys.ca);
     if (keys.cert === current?.cert && keys.ca === current.ca) return;
     current = keys;
+    metrics.expirySeconds.set(expiryOf(keys));
     for (const listener of listeners) listener(keys);
   }
   const queue = new WorkQueue(reconcile, { name: KEY, maxBackoffSeconds: 5, log });

@@ -66,7 +66,10 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
   try {
     const registries = (): Registry => Registry.merge(leadership ? [registry, leadership.registry] : [registry]);
     await serve(statusServer({ ready: () => ready && !stop.aborted, registry: registries }), statusPort);
-    const certificates = await Promise.race([startCertificates({ client, settings, log }, exit.signal), aborted(stop)]);
+    const certificates = await Promise.race([
+      startCertificates({ client, settings, log, registry }, exit.signal),
+      aborted(stop),
+    ]);
     if (!certificates) return;
     const started = startReplica({ settings, client, log, registry, metrics, certificates }, exit.signal);
     const { replica, plannerLease } = started;

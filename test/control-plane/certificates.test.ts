@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { connect, createServer } from 'node:tls';
+import { Registry } from 'prom-client';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import {
   AGENT_SERVER_NAME,
@@ -50,7 +51,10 @@ const versions = () =>
 function start(certManager = false) {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
-  return startCertificates({ client, settings: { namespace, certManager }, log: { warn() {} } }, stop.signal);
+  return startCertificates(
+    { client, settings: { namespace, certManager }, log: { warn() {} }, registry: new Registry() },
+    stop.signal,
+  );
 }
 
 /** Resolves to the name by which the server knows the caller, or to an empty one if it hangs up. */

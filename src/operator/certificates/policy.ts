@@ -37,28 +37,28 @@ export function identities(namespace: string): Record<Holder, Identity> {
   };
 }
 
-/** How long the pair remains valid: nothing, if it is damaged or the key is not the certificate's. */
-export function remainingSeconds({ cert, key }: KeyPair, nowSeconds: number): number {
+/** In seconds since the epoch. It is 0 if the pair is damaged, or the key is not the certificate's. */
+export function expiryOf({ cert, key }: KeyPair): number {
   try {
     const certificate = new X509Certificate(cert);
-    return certificate.checkPrivateKey(createPrivateKey(key)) ? toSeconds(certificate.validTo) - nowSeconds : 0;
+    return certificate.checkPrivateKey(createPrivateKey(key)) ? toSeconds(certificate.validTo) : 0;
   } catch {
     return 0;
   }
 }
 
 export function needsSuccessor(authorities: KeyPair[], nowSeconds: number): boolean {
-  return authorities.every((authority) => remainingSeconds(authority, nowSeconds) < AUTHORITY_SECONDS / 2);
+  return authorities.every((authority) => expiryOf(authority) - nowSeconds < AUTHORITY_SECONDS / 2);
 }
 
 /** The oldest authority that outlasts a new certificate. The list is oldest first, and needs no successor. */
 export function signerOf(authorities: KeyPair[], nowSeconds: number): KeyPair {
-  return authorities.find((authority) => remainingSeconds(authority, nowSeconds) > CERTIFICATE_SECONDS)!;
+  return authorities.find((authority) => expiryOf(authority) - nowSeconds > CERTIFICATE_SECONDS)!;
 }
 
 /** Any trusted issuer will do, so that replicas whose clocks differ never undo each other's work. */
 export function isCurrent(pair: KeyPair, identity: Identity, authorities: KeyPair[], nowSeconds: number): boolean {
-  if (remainingSeconds(pair, nowSeconds) < CERTIFICATE_SECONDS / 3) return false;
+  if (expiryOf(pair) - nowSeconds < CERTIFICATE_SECONDS / 3) return false;
   const certificate = new X509Certificate(pair.cert);
   return (
     certificate.checkHost(identity.dnsName) !== undefined &&

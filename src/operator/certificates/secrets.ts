@@ -5,15 +5,7 @@ import { GROUP } from '../../api/names.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { PODS, refOf, SECRETS } from '../../kube/resources.ts';
 import type { TlsKeys } from '../context.ts';
-import {
-  type Holder,
-  identities,
-  isCurrent,
-  type KeyPair,
-  needsSuccessor,
-  remainingSeconds,
-  signerOf,
-} from './policy.ts';
+import { expiryOf, type Holder, identities, isCurrent, type KeyPair, needsSuccessor, signerOf } from './policy.ts';
 
 /** On the scheduler's Secret: pods that started with a CA which is gone, and have yet to be restarted. */
 const STALE_PODS = `${GROUP}/stale-pods`;
@@ -67,7 +59,7 @@ async function renewAuthorities(client: KubeClient, secret: V1Secret, nowSeconds
   const keys = splitPems(held.key);
   const authorities = splitPems(held.cert)
     .map((cert, index) => ({ cert, key: keys[index] ?? '' }))
-    .filter((authority) => remainingSeconds(authority, nowSeconds) > 0);
+    .filter((authority) => expiryOf(authority) > nowSeconds);
   if (needsSuccessor(authorities, nowSeconds)) {
     const { issueAuthority } = await import('./issue.ts');
     authorities.push(await issueAuthority(nowSeconds));
