@@ -79,7 +79,6 @@ test.each([
   [{ watchdog: { patience: 'soon' } }, '/watchdog/patience'],
   [{ pools: [{ name: 'spot', nodeSelector: {}, pricePerNodeHour: -1 }] }, '/pools/0/pricePerNodeHour'],
   [{ schedulerName: 'default-scheduler' }, 'two schedulers'],
-  [{ metricsServer: { enabled: false } }, 'nothing to learn from'],
   [{ prometheus: { labels: { cluster: 'ci' } } }, 'prometheus.url is not'],
   [{ prometheus: { url: 'prometheus:9090' } }, 'prometheus.url must start with'],
   [{ prometheus: { url: 'http://p', caFile: '/prometheus/ca.crt' } }, 'prometheus.secretName'],

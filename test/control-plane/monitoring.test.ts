@@ -44,7 +44,7 @@ describe('scraping a real operator', () => {
     cluster = await startControlPlane();
     await cluster.addNodes(1, { cpu: 16 });
     await cluster.startKubelet();
-    past = await startPast(cluster);
+    past = await startPast(cluster, { metricsServer: { enabled: true } });
     const targets = past.operators.map(({ statusPort }) => `127.0.0.1:${statusPort}`);
     prometheus = await startPrometheus({ scrapeConfigs: [{ job_name: 'past', static_configs: [{ targets }] }] });
     const config = prometheus.daemon.spec.args[0]!.replace('--config.file=', '');

@@ -20,7 +20,7 @@ beforeAll(async () => {
   cluster = await startControlPlane({ scheduler: true });
   await cluster.addNodes(1, { cpu: 4 });
   enforced = await cluster.namespace('ci', { [LABELS.mode]: 'enforce' });
-  past = await startPast(cluster);
+  past = await startPast(cluster, { metricsServer: { enabled: true } });
 });
 afterAll(() => cluster?.stop());
 

@@ -2,9 +2,6 @@
 {{- if and .Values.scheduler.enabled (eq .Values.schedulerName "default-scheduler") }}
 {{- fail "schedulerName: default-scheduler would set two schedulers on the same pods. Choose another name, or set scheduler.enabled=false to use your own scheduler." }}
 {{- end }}
-{{- if not (or .Values.metricsServer.enabled .Values.agent.enabled .Values.prometheus.url) }}
-{{- fail "PAST has nothing to learn from. Set one of metricsServer.enabled, agent.enabled and prometheus.url." }}
-{{- end }}
 {{- with .Values.prometheus }}
 {{- range $name, $value := . }}
 {{- if and $value (not $.Values.prometheus.url) }}

@@ -90,7 +90,13 @@ export async function checkUsage({ client, namespace, settings }: Patient): Prom
   const { metricsServer, agent, prometheus } = settings.usage;
   const others = [...(agent.enabled ? ['the agent'] : []), ...(prometheus ? ['Prometheus'] : [])];
   const configured = others.length > 0 ? [`set to read ${others.join(' and ')}`] : [];
-  if (!metricsServer.enabled) return ok(configured.join());
+  if (!metricsServer.enabled) {
+    if (others.length > 0) return ok(configured.join());
+    return warning(
+      'no source is on, so PAST learns nothing',
+      'Set agent.enabled, prometheus.url or metricsServer.enabled.',
+    );
+  }
   try {
     const path = pathOf({ ...PODS, apiVersion: 'metrics.k8s.io/v1beta1' }, { namespace });
     await client.call('GET', path, undefined, { retries: 0 });
