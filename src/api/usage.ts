@@ -1,3 +1,5 @@
+import type { V1Pod } from '@kubernetes/client-node';
+
 export type UsageSourceName = 'agent' | 'prometheus' | 'metrics-server';
 
 /** What was measured over a window. A figure that was not measured is absent, never zero. */
@@ -26,4 +28,22 @@ export interface PodSample extends Usage, Window {
 
 export interface NodeSample extends Usage, Window {
   node: string;
+}
+
+/** A pod of the past, as far as monitoring recorded it. Times without a record are estimated from the samples. */
+export interface PastPod {
+  /** Its metadata and spec. */
+  pod: V1Pod;
+  /** Whether the spec is known; if not, it has only the containers' names. */
+  described: boolean;
+  node?: string;
+  createdSeconds?: number;
+  scheduledSeconds?: number;
+  startedSeconds: number;
+  endedSeconds: number;
+  /** `cut`: the records miss its start or its end. `vanished`: no last phase was recorded. */
+  ending: 'succeeded' | 'failed' | 'oom' | 'vanished' | 'cut';
+  samples: PodSample[];
+  /** The usual time between two readings of one container, if there were two. */
+  spacingSeconds?: number;
 }

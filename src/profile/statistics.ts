@@ -22,6 +22,11 @@ export function median(values: readonly number[]): number {
   return sorted.length > 0 ? (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2 : 0;
 }
 
+/** The least value that `share` of the values are at or below; 0 of no values. */
+export function quantile(values: readonly number[], share: number): number {
+  return Float64Array.from(values).sort()[Math.ceil(share * values.length) - 1] ?? 0;
+}
+
 /** The sample variance; 0 of fewer than two values. */
 export function variance(values: readonly number[]): number {
   const centre = mean(values);

@@ -30,11 +30,13 @@ export function uidOf({ labels }: Series): string | undefined {
   return /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/.exec(labels.id ?? '')?.[1]?.replaceAll('_', '-');
 }
 
+export function usersContainers(series: readonly Series[]): Series[] {
+  return series.filter(({ labels }) => !NOT_THE_USERS.includes(labels.container!));
+}
+
 /** `series` are all those under the pod's name, complete from `sinceSeconds` on. */
 export function podSamples(pod: WatchedPod, series: readonly Series[], sinceSeconds: number): PodSample[] {
-  const own = series.filter(
-    (one) => (uidOf(one) ?? pod.uid) === pod.uid && !NOT_THE_USERS.includes(one.labels.container!),
-  );
+  const own = usersContainers(series).filter((one) => (uidOf(one) ?? pod.uid) === pod.uid);
   const cgroups = [...groupBy(own, ({ labels }) => labels.container!)].map(([name, group]) => {
     const startedSeconds = pod.containers?.find((container) => container.name === name)?.startedSeconds ?? -Infinity;
     return { name, cgroup: new CgroupSeries(group, startedSeconds >= sinceSeconds ? startedSeconds : undefined) };
