@@ -1,3 +1,4 @@
+import { matches } from '../search.ts';
 import { type Chart, createChart } from './chart.ts';
 import { arrange, element, setText } from './dom.ts';
 
@@ -93,9 +94,12 @@ export class Filter {
     this.root.addEventListener('input', onChange);
   }
 
+  get inUse(): boolean {
+    return this.root.value !== '' || document.activeElement === this.root;
+  }
+
   apply<Item>(items: readonly Item[], wordsOf: (item: Item) => (string | undefined)[]): readonly Item[] {
-    const sought = this.root.value.trim().toLowerCase();
-    this.root.hidden = items.length <= 4 && !this.root.value;
-    return sought ? items.filter((item) => wordsOf(item).some((word) => word?.toLowerCase().includes(sought))) : items;
+    this.root.hidden = items.length <= 4 && !this.inUse;
+    return items.filter((item) => matches(this.root.value, wordsOf(item)));
   }
 }

@@ -100,7 +100,7 @@ export function ganttsView(): View<'gantts'> {
 
   function show(section: SectionOf<'gantts'>, clock: kit.Clock): void {
     last = [section, clock];
-    root.hidden = section.gantts.length === 0;
+    root.hidden = section.gantts.length === 0 && !filter.inUse;
     const bars = section.gantts.flatMap((gantt) => gantt.bars);
     const drawn = new Set(bars.filter((bar) => bar.startSeconds !== undefined).map((bar) => bar.state));
     setContent(

@@ -63,7 +63,8 @@ function follow(tabs: readonly string[]): void {
     const { signal } = (latest = new AbortController());
     let report: Report | undefined;
     try {
-      const response = await fetch(`reports/${tab}`, { signal });
+      const filter = body.querySelector<HTMLInputElement>('.filter')?.value ?? '';
+      const response = await fetch(`reports/${tab}?filter=${encodeURIComponent(filter)}`, { signal });
       if (response.ok) report = (await response.json()) as Report;
       setText(trouble, report ? '' : `This page is out of date: ${await response.text()}`);
     } catch {
@@ -77,10 +78,12 @@ function follow(tabs: readonly string[]): void {
   const choose = (chosen: string): void => {
     tab = chosen;
     history.replaceState(null, '', `#${tab}`);
-    scrollTo(0, 0);
+    body.replaceChildren();
     void refresh();
   };
   header.append(element('nav', '', switcher(tabs, tab, choose)));
+  // The server sends only the first matches of a long list.
+  body.addEventListener('input', () => void refresh());
   document.addEventListener('visibilitychange', () => document.hidden || void refresh());
   void refresh();
 }

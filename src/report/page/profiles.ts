@@ -99,7 +99,7 @@ export function profilesView(): View<'profiles'> {
   function show(section: SectionOf<'profiles'>): void {
     last = section;
     const runs = section.profiles.flatMap((profile) => profile.runs);
-    root.hidden = section.profiles.length === 0;
+    root.hidden = section.profiles.length === 0 && !filter.inUse;
     resources.hidden = !runs.some((run) => run.memoryBytes.length > 0);
     const has = (key: keyof ProfileChart): boolean => section.profiles.some((profile) => profile[key]);
     setContent(

@@ -53,7 +53,7 @@ export function tableView(): View<'table'> {
         ...header.map((_, column) => element(tag, right.includes(column) ? 'right' : '', String(cells[column] ?? '–'))),
       );
     root.hidden = rows.length === 0;
-    toolbar.hidden = rows.length <= 15 && !filter.root.value;
+    toolbar.hidden = rows.length <= 15 && !filter.inUse;
     setText(more, matches.length > MAX_ROWS ? `The first ${MAX_ROWS} of ${matches.length} rows` : '');
     setContent(table, [line('th', header), ...matches.slice(0, MAX_ROWS).map((row) => line('td', row))]);
   }

@@ -1,7 +1,7 @@
 // Decides which columns of a sheet hold the time, the CPU and the memory.
 import { looksLikeAmount, parseAmount } from './numbers.ts';
 import { type Kind, quote, quoteAll, type Reader, refuse } from './readings.ts';
-import type { Sheet } from './sheet.ts';
+import { isValue, type Sheet } from './sheet.ts';
 import { looksLikeTime } from './times.ts';
 import { isUnitOf, unitInName } from './units.ts';
 
@@ -55,7 +55,9 @@ function findTime(sheet: Sheet, reader: Reader): number[] {
 }
 
 /** One or two numbers a line, with no names: CPU percent, then memory percent. */
-function plainLog({ rows, source, decimal }: Sheet, { options }: Reader): Columns {
+function plainLog({ names, rows, source, decimal }: Sheet, reader: Reader): Columns {
+  const { options } = reader;
+  if (names.length > 0) reader.tell(`${source}: took what is above line ${rows[0]!.line} for a title`);
   const wide = rows.find(({ cells }) => cells.slice(2).some(Boolean));
   const hint = 'add a header line that names the columns, such as time, cpu and memory';
   if (wide) refuse(`${source}:${wide.line}`, `a plain log has one or two numbers a line; for more, ${hint}`);
@@ -96,6 +98,10 @@ export function findColumns(sheet: Sheet, reader: Reader): Columns {
       ![...chosen.cpu, ...chosen.memory].includes(column) &&
       firstCell(sheet, column, looksLikeAmount),
   );
+  for (const [column, name] of names.entries()) {
+    if ((NAMES.cpu.test(name) || NAMES.memory.test(name)) && !firstCell(sheet, column, isValue))
+      reader.tell(`${source}: column ${quote(name)} holds no figures`);
+  }
   const isMemory = (column: number): boolean => {
     const amount = parseAmount(firstCell(sheet, column, looksLikeAmount)!, sheet.decimal);
     const unit = amount?.unit ?? unitInName('memory', names[column]!) ?? '';

@@ -38,9 +38,9 @@ function parseJson(text: string, source: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    const position = /position (\d+)/.exec(messageOf(error))?.[1] ?? text.length;
-    const line = text.slice(0, Number(position)).split('\n').length;
-    return refuse(`${source}:${line}`, `is not valid JSON (${messageOf(error)})`);
+    const position = /position (\d+)/.exec(messageOf(error))?.[1];
+    const line = position && text.slice(0, Number(position)).split('\n').length;
+    return refuse(line ? `${source}:${line}` : source, `is not valid JSON (${messageOf(error)})`);
   }
 }
 
@@ -54,8 +54,8 @@ async function readFile(path: string, reader: Reader, named: JobRun[]): Promise<
     if (piece.done) break;
     text += piece.value;
   }
-  const isJson = /^\s*[{[]/.test(text);
   const head = text.slice(0, 4096);
+  const isJson = /^\s*[{[]\s*["{[]/m.test(head);
   if (isJson && /"(cpu|memory)"\s*:\s*\[|"step"\s*:/.test(head) && !/"result"\s*:/.test(head)) {
     const whole = (async function* (): AsyncGenerator<string> {
       yield text;

@@ -1,4 +1,5 @@
 // Finds the table in a text file: its delimiter, its header and its rows.
+import { stripVTControlCharacters } from 'node:util';
 import { CsvError, parse } from 'csv-parse/sync';
 import { findDecimalMark, isMissing, looksLikeAmount } from './numbers.ts';
 import { quote, type Reader, refuse } from './readings.ts';
@@ -24,8 +25,8 @@ const HEAD_LINES = 200;
 const SPACES = ' ';
 /** Between spaces, a date stays with its time, and a name or number with its unit. */
 const SPACED_CELL =
-  /^elapsed time|^\d[\d./-]+ \d+:\S+(?: [ap]m\b)?|[^\s"]+(?:\s*[([][^()[\]]{0,20}[)\]]| (?:%|[kmgt]?i?b)(?!\S))?/gi;
-const UNIT_CELL = /^[([]?(|%|s|ms|sec|cores|m|[kmgt]?i?b|bytes)[)\]]?$/i;
+  /^elapsed\stime|^\d[\d./-]+ \d+:\S+(?: [ap]m\b)?|[^\s"]+(?:\s*[([][^()[\]]{0,20}[)\]]| (?:%|[kmgt]?i?b)(?!\S))?/gi;
+const UNIT_CELL = /^[([]?(|-|%|s|ms|sec|cores|m|[kmgt]?i?b|bytes)[)\]]?$/i;
 
 export function isValue(cell: string): boolean {
   return looksLikeAmount(cell) || looksLikeTime(cell);
@@ -83,27 +84,28 @@ function splitRows(lines: readonly string[], delimiter: string, source: string):
   return rows;
 }
 
-/** The index of the first row of data: it has values where a typical row has them, and no words there. */
+/** The index of the first row of data: it has a value where a typical row has one, and is no lone title. */
 function findData(rows: readonly Row[]): number {
   const head = rows.slice(0, HEAD_LINES);
   const candidates = head.filter(({ cells }) => cells.some(isValue));
   const typical = candidates[Math.floor(candidates.length / 2)]?.cells ?? [];
   const columns = typical.flatMap((cell, column) => (isValue(cell) ? [column] : []));
   return head.findIndex(({ cells }) => {
-    const here = columns.map((column) => cells[column] ?? '');
-    const enough = Math.min(2, columns.length);
-    return here.filter(isValue).length >= enough || (isValue(here[0] ?? '') && here.slice(1).every(isMissing));
+    const values = columns.filter((column) => isValue(cells[column] ?? ''));
+    return values.length > 1 || values[0] === 0 || (values.length === 1 && cells.length === typical.length);
   });
 }
 
 function findNames(above: readonly Row[]): string[] {
   const [last, before] = [above.at(-1)?.cells ?? [], above.at(-2)?.cells];
   if (!before || !last.every((cell) => UNIT_CELL.test(cell))) return last;
-  return before.map((name, column) => (last[column] ? `${name} (${last[column].replace(/[()[\]]/g, '')})` : name));
+  return before.map((name, column) =>
+    !isMissing(last[column] ?? '') ? `${name} (${last[column]!.replace(/[()[\]]/g, '')})` : name,
+  );
 }
 
 export function readSheet(text: string, source: string, reader: Reader): Sheet {
-  const lines = text.split(/\r\n|\n|\r/);
+  const lines = stripVTControlCharacters(text).split(/\r\n|\n|\r/);
   const delimiter = findDelimiter(lines, source, reader);
   const all = splitRows(lines, delimiter, source);
   const start = findData(all);

@@ -70,6 +70,9 @@ function readColumn(
     track.values.push(value);
   }
   if (track.values.length === 0) refuse(source, `${what} holds no samples`);
+  const lateRows = timing.order.findIndex((row) => timing.seconds[row] === track.seconds[0]);
+  if (lateRows > 0 && kind === 'cpu' && !options.series)
+    reader.tell(`${source}: ${what} starts only on line ${rows[timing.order[lateRows]!]!.line}`);
   return columnUnit === 'seconds' ? rateOf(track) : track;
 }
 
