@@ -64,23 +64,24 @@ function lostSeconds(
 ): number {
   const usualSeconds =
     exposedSeconds * (SELDOM_LOSS + (ALWAYS_LOSS - SELDOM_LOSS) * (exposedSeconds / tookSeconds) ** 2);
-  const references = earlier
+  const calmestFirst = earlier
     .filter((run) => meanCpuCores(run) > 0)
     .toReversed()
-    .toSorted((a, b) => (a.saturatedShare ?? 0) - (b.saturatedShare ?? 0))
-    .slice(0, Math.max(FEWEST_REFERENCES, earlier.length / 2));
-  if (references.length === 0) return usualSeconds;
+    .toSorted((a, b) => (a.saturatedShare ?? 0) - (b.saturatedShare ?? 0));
+  const count = calmestFirst.length;
+  if (count === 0) return usualSeconds;
 
-  const estimate = (aloneSeconds: readonly number[]): number => {
-    const expected = mean(aloneSeconds);
-    const count = aloneSeconds.length;
-    const doubt = ((count - 1) * variance(aloneSeconds) + (USUAL_VARIATION * expected) ** 2) / count;
+  const estimate = (aloneSecondsLike: (run: Run) => number): number => {
+    const all = calmestFirst.map(aloneSecondsLike);
+    const expected = mean(all.slice(0, Math.max(FEWEST_REFERENCES, count / 2)));
+    const scatter = variance(all) / (mean(all) ** 2 || 1);
+    const doubt = (tookSeconds ** 2 * ((count - 1) * scatter + USUAL_VARIATION ** 2)) / count;
     const belief = usualSeconds ** 2 / (usualSeconds ** 2 + doubt);
     return belief * (tookSeconds - expected) + (1 - belief) * usualSeconds;
   };
   return Math.max(
     0,
-    estimate(references.map(durationSeconds)),
-    estimate(references.map((run) => workCoreSeconds / meanCpuCores(run))),
+    estimate(durationSeconds),
+    estimate((run) => workCoreSeconds / meanCpuCores(run)),
   );
 }
