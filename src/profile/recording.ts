@@ -2,7 +2,7 @@ import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { Usage } from '../api/usage.ts';
 import { withoutContention } from './contention.ts';
 import type { ContainerUsage, Run } from './run.ts';
-import { MAX_STEPS, resample } from './series.ts';
+import { MAX_STEPS, resample, resampleSharply } from './series.ts';
 import { clamp, median, sum } from './statistics.ts';
 import { type Stretch, Track } from './track.ts';
 
@@ -97,8 +97,9 @@ export class Recording {
       : seen;
     const windowSeconds = median(stretches.filter(isMeasured).map((stretch) => stretch.seconds));
     const steps = clamp(Math.round(sum(alone.seconds) / windowSeconds), 1, MAX_STEPS);
+    const lay = steps < MAX_STEPS ? resampleSharply : resample;
     return {
-      ...resample({ cpuCores: alone.cpuCores, memoryBytes: fillMemory(stretches) }, alone.seconds, steps),
+      ...lay({ cpuCores: alone.cpuCores, memoryBytes: fillMemory(stretches) }, alone.seconds, steps),
       saturatedShare: saturation && sum(saturation.map((level, index) => level * seconds[index]!)) / sum(seconds),
     };
   }

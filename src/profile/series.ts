@@ -4,6 +4,7 @@ import { highest, mean, sum } from './statistics.ts';
 
 /** A run has at most this many steps however long it lasted, so that cost does not grow with duration. */
 export const MAX_STEPS = PROFILE_LIMITS.steps;
+const MOST_PICKING_ERROR = 0.04;
 
 export type Curves = Pick<Run, 'stepSeconds' | 'cpuCores' | 'memoryBytes'>;
 
@@ -54,6 +55,24 @@ export function resample(
     from = to;
   }
   return { stepSeconds, cpuCores, memoryBytes };
+}
+
+/**
+ * For stretches about as long as the steps, where averaging would smear every edge over two steps and make the run look
+ * smoother than it is. Each step takes the CPU of the stretch at its middle, scaled so that the work stays the same.
+ */
+export function resampleSharply(...[stretches, stretchSeconds, steps]: Parameters<typeof resample>): Curves {
+  const averaged = resample(stretches, stretchSeconds, steps);
+  let index = 0;
+  let endSeconds = stretchSeconds[0]!;
+  const picked = averaged.cpuCores.map((_, step) => {
+    while (endSeconds < (step + 0.5) * averaged.stepSeconds) endSeconds += stretchSeconds[++index]!;
+    return stretches.cpuCores[index]!;
+  });
+  const scale = sum(averaged.cpuCores) / sum(picked);
+  // A larger error means that something of weight fell between two middles.
+  if (!(Math.abs(scale - 1) < MOST_PICKING_ERROR)) return averaged;
+  return { ...averaged, cpuCores: picked.map((cores) => cores * scale) };
 }
 
 function zeros(length: number): number[] {

@@ -162,6 +162,14 @@ describe('samples', () => {
     expect(scene.settle()).toMatchObject({ cpuCores: [1, 2, 3], memoryBytes: flat(3, GIB) });
   });
 
+  test('that straddle the steps keep their peaks and their work', () => {
+    const scene = new Scene().sample(0, 0.4, 0);
+    for (let age = 0; age < 59; age++) scene.sample(age + 0.4, age + 1.4, age % 2 ? 2 : 0);
+    const { cpuCores } = scene.sample(59.4, 60, 2).end(60).settle();
+    expect(Math.max(...cpuCores)).toBeCloseTo(2, 1);
+    expect(meanCpuCores(scene.settle()) * 60).toBeCloseTo(59.2);
+  });
+
   test('that are missing are not zeros', () => {
     const scene = new Scene();
     for (let age = 2; age < 40; age++) {
@@ -201,7 +209,7 @@ describe('samples', () => {
     expect(meanCpuCores(scene.settle())).toBeCloseTo(1.5);
   });
 
-  test('of any lengths and gaps give a run that can be stored, as long as the pod ran and within their range', () => {
+  test('of any lengths and gaps give a run that can be stored, as long as the pod ran and within 4% of their range', () => {
     const window = fc.record({
       gap: fc.constantFrom(0, 0, 0, 0, 0.3, -0.5, 4),
       seconds: fc.double({ min: 0.02, max: 40, noNaN: true }),
@@ -213,8 +221,8 @@ describe('samples', () => {
       for (const { gap, seconds, cores } of windows) scene.sample(age + gap, (age += gap + seconds + 0.5), cores);
       const learned = scene.end(Math.floor(age)).settle();
       expect(durationSeconds(learned)).toBeCloseTo(Math.floor(age), 1);
-      expect(Math.min(...learned.cpuCores)).toBeGreaterThan(0.999);
-      expect(Math.max(...learned.cpuCores)).toBeLessThan(3.001);
+      expect(Math.min(...learned.cpuCores)).toBeGreaterThan(0.96);
+      expect(Math.max(...learned.cpuCores)).toBeLessThan(3.12);
       expect(fromTestProfile(toTestProfile({ namespace: 'ci', key: 'k', runs: [learned] })).runs).toHaveLength(1);
     });
     fc.assert(property, { seed: 1, numRuns: 40 });
