@@ -20,6 +20,7 @@ interface Feature {
 }
 
 const RUNS_FOR_A_TREND = 8;
+const LONGEST_STREAK = 12;
 
 /** Where in the run its work is centred, from 0 to 1. It moves when phases do, though length and mean stay. */
 const centreOfWork = memoize((run: Run) => {
@@ -73,14 +74,18 @@ function clearestSplit(values: readonly number[], feature: Feature): { index: nu
   const squares = sum(values.map((value) => value * value));
   let best = { index: 0, clarity: 0 };
   let before = 0;
+  let leastBefore = Infinity;
   for (let index = 1; index < values.length; index++) {
     before += values[index - 1]!;
+    leastBefore = Math.min(leastBefore, values[index - 1]!);
     const after = total - before;
     const later = values.length - index;
     const shift = after / later - before / index;
     if (Math.abs(shift) < feature.leastShift) continue;
     // One odd run is over once the next is as before.
     if ((values.at(-1)! - before / index) / shift < 0.5) continue;
+    // Of runs that start together the short ones end first, so a streak of a kind seen before must last to count.
+    if (shift < 0 && later < LONGEST_STREAK && after / later > leastBefore - feature.leastShift) continue;
     const within = Math.max(0, squares - before ** 2 / index - after ** 2 / later);
     const pooledVariance = (within + feature.usualSpread ** 2) / (values.length - 1);
     const standardError = Math.sqrt(pooledVariance * (1 / index + 1 / later));

@@ -104,6 +104,16 @@ describe('a changed test', () => {
     expect(weightedMean(evidenceOf(usual(10), run(100, 0.3)), meanCpuCores)).toBeGreaterThan(0.9);
   });
 
+  test('the short runs of a burst, which end first, do not make it a short test', () => {
+    const history = [run(6, 1), ...usual(19)];
+    expect(
+      evidenceOf(
+        history,
+        times(8, () => run(6, 1)),
+      ).runs,
+    ).toHaveLength(28);
+  });
+
   test('one odd run is forgiven by the next', () => {
     const evidence = evidenceOf(usual(10), run(100, 2), usual(1));
     expect(evidence.trust).toBe('trusted');
