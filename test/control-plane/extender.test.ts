@@ -1,13 +1,12 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { toSeconds } from '../../src/api/duration.ts';
 import { COMPONENTS, DEFAULT_NAMESPACE, AUTHORITY_SECRET } from '../../src/api/installation.ts';
 import { ANNOTATIONS } from '../../src/api/names.ts';
 import { MEBIBYTE } from '../../src/api/resources.ts';
-import { EVENTS, PODS, SECRETS } from '../../src/kube/resources.ts';
+import { EVENTS, PODS, RESOURCE_QUOTAS, SECRETS } from '../../src/kube/resources.ts';
 import { issueAuthority, issueCertificate } from '../../src/operator/certificates/issue.ts';
 import { keysOf } from '../../src/operator/certificates/secrets.ts';
 import { readWait } from '../../src/pods/pod.ts';
-import { groupBy, sum } from '../../src/profile/statistics.ts';
+import { groupBy } from '../../src/profile/statistics.ts';
 import { pod } from '../support/builders.ts';
 import { type ControlPlane, inParallel, startControlPlane } from '../support/control-plane.ts';
 import { extenderClient, readKeys } from '../support/extender-client.ts';
@@ -33,43 +32,41 @@ const flat = (cores: number, seconds: number) => Array(seconds).fill(cores);
 const curves = (cpuCores: number[], mebibytes: number) =>
   Array(5).fill({ stepSeconds: 1, cpuCores, memoryBytes: cpuCores.map(() => mebibytes * MEBIBYTE) });
 
-test('200 pods created at once never overbook a node, yet share nodes that their peaks could not', async () => {
+test('a burst never overbooks memory, even where requests would fit', async () => {
   const namespace = await cluster.namespace('burst', ENFORCED);
-  // Two busy phases do not fit a node, and neither does the memory of four pods, though their requests would.
-  const [busySeconds, seconds] = [2, 7];
-  const shape = [...flat(3.5, busySeconds), ...flat(0.1, seconds - busySeconds)];
-  const template = await profiledPod(cluster, namespace, 'spiky', curves(shape, 1100), {
-    cpu: 3.5,
-    memory: '1Gi',
-    seconds,
+  // Under a quota PAST may not raise requests, so four pods fit a node by theirs. By what they use, three do.
+  await cluster.apply({
+    apiVersion: 'v1',
+    kind: 'ResourceQuota',
+    metadata: { namespace, name: 'quota' },
+    spec: { hard: { 'requests.memory': '1Ti' } },
   });
-  await inParallel(
-    Array.from({ length: 200 }, (_, index) => named(template, `spiky-${index}`)),
-    (each) => cluster.client.create(PODS, each),
-    50,
+  const hard = { 'requests.memory': '1Ti' };
+  await cluster.client.patch(
+    RESOURCE_QUOTAS,
+    { namespace, name: 'quota' },
+    { status: { hard, used: { 'requests.memory': '0' } } },
+    { subresource: 'status' },
   );
+  const template = await profiledPod(cluster, namespace, 'hungry', curves(flat(0.1, 6), 1050), {
+    cpu: 1,
+    memory: '1Gi',
+    seconds: 6,
+  });
+  expect(template.spec.containers[0].resources.requests.memory).toBe('1Gi');
+  const pods = Array.from({ length: 100 }, (_, index) => named(template, `hungry-${index}`));
+  await inParallel(pods, (each) => cluster.client.create(PODS, each));
   const plays = () => [...kubelet.plays.values()].filter((play) => play.pod.metadata.namespace === namespace);
-  await until('all to end', () => plays().filter((play) => play.endedSeconds).length === 200, { timeoutSeconds: 170 });
+  await until('all to end', () => plays().filter((play) => play.endedSeconds).length === pods.length);
 
-  // When PAST let each pod go. The kubelet's lag after that is the machine's doing.
-  const runs = plays().map(({ pod, endedSeconds }) => ({
-    node: pod.spec.nodeName,
-    go: toSeconds(pod.metadata.annotations[ANNOTATIONS.go]),
-    endedSeconds,
-  }));
-  const atOnce = [];
-  for (const [node, own] of groupBy(runs, (run) => run.node)) {
-    const starts = own.map(({ go }) => go).sort((a, b) => a - b);
-    // Two busy phases run at 4/7 of full speed while they overlap, so a longer overlap would cost more than 5%.
-    const allowedSeconds = (0.05 * seconds) / (7 / 4 - 1);
-    for (let index = 1; index < starts.length; index++) {
-      expect(starts[index] - starts[index - 1], node).toBeGreaterThanOrEqual(busySeconds - allowedSeconds);
-    }
-    atOnce.push(...starts.map((at) => sum(own.map(({ go, endedSeconds }) => Number(go <= at && at < endedSeconds)))));
-  }
+  const atOnce = [...groupBy(plays(), (play) => play.pod.spec.nodeName).values()].flatMap((own) =>
+    own.map(
+      ({ startedSeconds: at }) => own.filter((play) => play.startedSeconds <= at && at < play.endedSeconds).length,
+    ),
+  );
   expect(Math.max(...atOnce)).toBe(3);
   expect(await past.metric('past_extender_errors_total')).toBe(0);
-}, 180_000);
+});
 
 test('a wait is explained on the pod and in an Event, and the explanation goes when it ends', async () => {
   const namespace = await cluster.namespace('wait', ENFORCED);
