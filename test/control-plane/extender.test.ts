@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { COMPONENTS, DEFAULT_NAMESPACE, AUTHORITY_SECRET } from '../../src/api/installation.ts';
-import { ANNOTATIONS } from '../../src/api/names.ts';
+import { ANNOTATIONS, LABELS } from '../../src/api/names.ts';
 import { MEBIBYTE } from '../../src/api/resources.ts';
 import { EVENTS, PODS, RESOURCE_QUOTAS, SECRETS } from '../../src/kube/resources.ts';
 import { issueAuthority, issueCertificate } from '../../src/operator/certificates/issue.ts';
@@ -99,6 +99,8 @@ describe.each(['leader', 'standby'])('the %s', (role) => {
   let port: number;
   let namespace: string;
   beforeAll(async () => {
+    // From here on, the tests alone make calls.
+    await past.scheduler.stop();
     const leader = await past.leader();
     port = past.operators.find((each) => (each === leader) === (role === 'leader')).extenderPort;
     call = extenderClient(port, readKeys(past.schedulerTls));
@@ -121,22 +123,14 @@ describe.each(['leader', 'standby'])('the %s', (role) => {
   });
 
   test('binds its own pod to an offered node alone, and answers a repeated bind with success', async () => {
-    // The API server's copy is for a scheduler that does not run, so that this test alone makes the calls.
-    const stored = await cluster.client.create(
-      PODS,
-      pod(namespace, 'own', { labels: { 'past-scheduler.io/managed': 'true' }, spec: { schedulerName: 'nobody' } }),
-    );
-    const Pod = { ...stored, spec: { ...stored.spec, schedulerName: 'past' } };
-    const filter = async () => (await call('filter', { Pod, NodeNames: [nodes[2]] })).body;
-    // The watch may bring the stored copy after a filter, which drops the booking.
-    await until('the pod to be bound', async () => {
-      expect(await filter()).toEqual({ NodeNames: [nodes[2]] });
-      expect((await call('bind', bindArgs(Pod, nodes[3]))).body.Error).toContain(`did not offer node ${nodes[3]}`);
-      return (await call('bind', bindArgs(Pod, nodes[2]))).body.Error === '';
-    });
+    const options = { labels: { [LABELS.managed]: 'true' }, spec: { schedulerName: 'past' } };
+    const Pod = await cluster.client.create(PODS, pod(namespace, 'own', options));
+    expect((await call('filter', { Pod, NodeNames: [nodes[2]] })).body).toEqual({ NodeNames: [nodes[2]] });
+    expect((await call('bind', bindArgs(Pod, nodes[3]))).body.Error).toContain(`did not offer node ${nodes[3]}`);
+    expect(await nodeOf(Pod)).toBeUndefined();
+    for (let time = 0; time < 2; time++)
+      expect((await call('bind', bindArgs(Pod, nodes[2]))).body).toEqual({ Error: '' });
     expect(await nodeOf(Pod)).toBe(nodes[2]);
-    await filter();
-    expect((await call('bind', bindArgs(Pod, nodes[2]))).body).toEqual({ Error: '' });
   });
 
   test.each([
