@@ -38,9 +38,20 @@ export function runsDocker(pod: V1Pod): boolean {
   );
 }
 
+/** Whether the pod is told its own requests, as when `GOMAXPROCS` is set from them: sizing would change what it does. */
+export function readsRequests(pod: V1Pod): boolean {
+  const isRequest = (source?: { resourceFieldRef?: { resource: string } }): boolean =>
+    /^requests\.(cpu|memory)$/.test(source?.resourceFieldRef?.resource ?? '');
+  return (
+    (pod as DigestedPod).digest?.readsRequests ??
+    (ownContainers(pod).some(({ env }) => env?.some(({ valueFrom }) => valueFrom && isRequest(valueFrom))) ||
+      (pod.spec?.volumes ?? []).some(({ downwardAPI }) => downwardAPI?.items?.some(isRequest)))
+  );
+}
+
 /** What a trimmed pod keeps of the fields that it drops. The API server prunes the field, so it cannot be forged. */
 export interface DigestedPod extends V1Pod {
-  digest?: { traits: Traits; runsDocker: boolean };
+  digest?: { traits: Traits; runsDocker: boolean; readsRequests: boolean };
 }
 
 export function digestOf(text: string): string {

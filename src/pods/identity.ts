@@ -38,7 +38,7 @@ function valuesOf(rule: IdentityRule, { labels, annotations }: Subject): (string
   return [...rule.labels.map((name) => labels[name]), ...rule.annotations.map((name) => annotations[name])];
 }
 
-export function presetOf(labels: Subject['labels']): Preset | undefined {
+function presetOf(labels: Subject['labels']): Preset | undefined {
   return PRESETS.find(({ marks }) => marks.some((mark) => labels[mark] !== undefined));
 }
 

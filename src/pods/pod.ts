@@ -48,7 +48,7 @@ function roleOf(pod: V1Pod, around: Surroundings): { role: PodView['role']; iden
   return isIdleRunner || whyNoTest(pod, identity) ? { role: 'other' } : { role: 'observed', identity };
 }
 
-export function readWait(text: string | undefined): Wait | undefined {
+function readWait(text: string | undefined): Wait | undefined {
   if (text === undefined || text.length > MAX_WAIT_LENGTH) return undefined;
   try {
     return waitSchema.parse(JSON.parse(text));

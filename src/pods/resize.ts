@@ -4,7 +4,7 @@ import { formatCpu, formatMemory, parseQuantity } from '../api/quantity.ts';
 import { fitsWithin, NO_RESOURCES, type Resources } from '../api/resources.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
 import { sizeRequests, type ContainerResources } from '../profile/sizing.ts';
-import { ownContainers, runsDocker, traitsOf } from './containers.ts';
+import { ownContainers, readsRequests, runsDocker, traitsOf } from './containers.ts';
 import { constraintsOf, isEligible } from './eligibility.ts';
 import { hasQuota, leastRequest, mostPodRequest, type NamespaceLimits } from './namespace-limits.ts';
 import type { OptIns } from './policy.ts';
@@ -36,9 +36,13 @@ export interface Sizing {
   nodes: () => Iterable<NodeView>;
 }
 
-/** Why a pod's requests may not be lowered. */
-export function whyKept(pod: V1Pod, optIns: OptIns): 'PodLevelResources' | 'Docker' | 'Guaranteed' | undefined {
+/** Why a pod's requests may not be lowered. The first two reasons also keep them from being raised. */
+export function whyKept(
+  pod: V1Pod,
+  optIns: OptIns,
+): 'PodLevelResources' | 'ReadsRequests' | 'Docker' | 'Guaranteed' | undefined {
   if (pod.spec?.resources?.requests ?? pod.spec?.resources?.limits) return 'PodLevelResources';
+  if (readsRequests(pod)) return 'ReadsRequests';
   if (!optIns.lowerDocker && runsDocker(pod)) return 'Docker';
   return !optIns.lowerGuaranteed && isGuaranteed(pod) ? 'Guaranteed' : undefined;
 }
@@ -127,7 +131,7 @@ function withSizes(pod: V1Pod, sizes: readonly Resources[], limits: NamespaceLim
 /** The pod with requests from its profile. Admission takes it if it takes the pod as declared. */
 export function resize(pod: V1Pod, { key, optIns, sharedMemory, library, limits, nodes }: Sizing): V1Pod {
   const kept = whyKept(pod, optIns);
-  if (kept === 'PodLevelResources') return pod;
+  if (kept === 'PodLevelResources' || kept === 'ReadsRequests') return pod;
   const { namespace = '', annotations } = pod.metadata ?? {};
   const declared = ownRequests(pod);
   const query = {

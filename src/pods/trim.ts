@@ -11,7 +11,7 @@ import type {
 } from '@kubernetes/client-node';
 import { GROUP } from '../api/names.ts';
 import type { IdentityRule } from '../api/settings/adoption.ts';
-import { runsDocker, traitsOf, type DigestedPod } from './containers.ts';
+import { readsRequests, runsDocker, traitsOf, type DigestedPod } from './containers.ts';
 import { constraintsOf } from './eligibility.ts';
 import { identityFields } from './identity.ts';
 
@@ -111,7 +111,7 @@ export function trimPod(pod: V1Pod, rules: readonly IdentityRule[] = []): V1Pod 
     metadata,
     spec: pod.spec && trimSpec(pod.spec),
     status: pod.status && trimStatus(pod.status),
-    digest: { traits: traitsOf(pod), runsDocker: runsDocker(pod) },
+    digest: { traits: traitsOf(pod), runsDocker: runsDocker(pod), readsRequests: readsRequests(pod) },
   };
   return trimmed;
 }

@@ -118,5 +118,5 @@ function obstacleOf(
   if (optedOut || whyNoTest(pod, identity) || endedSeconds - startedSeconds > SERVICE_SECONDS) return 'NoTest';
   if (identity.observeOnly) return 'JobUnknown';
   const kept = whyKept(pod, optIns);
-  return kept === 'PodLevelResources' ? undefined : kept;
+  return kept === 'Docker' || kept === 'Guaranteed' ? kept : undefined;
 }

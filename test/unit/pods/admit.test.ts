@@ -138,6 +138,13 @@ describe('preparing', () => {
     expect(admitted(pod, HEAVY).spec!.containers).toEqual(pod.spec!.containers);
   });
 
+  test('a pod that sizes its threads by its request keeps it', () => {
+    const env = [{ name: 'GOMAXPROCS', valueFrom: { resourceFieldRef: { resource: 'requests.cpu' } } }];
+    const given = gitlab({ containers: [container('build', '4', '1Gi', { env })] });
+    for (const use of [LIGHT, HEAVY]) expect(requests(admitted(given, use)).cpu).toBe(4);
+    expect(admitted(trimPod(given)).metadata!.annotations![KEPT_ANNOTATION]).toBe('ReadsRequests');
+  });
+
   test('a pod too small to run the gate goes without', () => {
     const tiny = { name: 'build', resources: { limits: { memory: '16Mi' } } };
     const pod = admitted(gitlab({ initContainers: undefined, containers: [tiny] }), {}, { [OPTIONS.initGate]: 'true' });
