@@ -35,7 +35,8 @@ export async function startPrometheus(options: PrometheusOptions = {}): Promise<
   return sandbox.setUp(async () => {
     const address = `127.0.0.1:${await sandbox.port()}`;
     const url = `http://${address}`;
-    const jobs = history.length > 0 ? [await serveOnce(sandbox, history), ...scrapeConfigs] : scrapeConfigs;
+    let page = history.map(exposition).join('');
+    const jobs = page ? [await serveHistory(sandbox, () => page), ...scrapeConfigs] : scrapeConfigs;
     const config = { global: { scrape_interval: '1s' }, scrape_configs: jobs };
     const daemon = sandbox.daemon('prometheus', {
       command: tool('prometheus'),
@@ -58,21 +59,18 @@ export async function startPrometheus(options: PrometheusOptions = {}): Promise<
       if (reply.status !== 'success') throw new Error(`Prometheus refused ${promql}: ${reply.error}`);
       return reply.data.result;
     };
-    if (history.length > 0) {
-      const scraped = 'max_over_time(scrape_samples_scraped{job="history"}[1h]) > 0';
+    if (page) {
+      const scraped = 'max_over_time(up{job="history"}[1h]) > 0';
       await until('Prometheus to store the history', async () => (await query(scraped)).length > 0);
+      page = '';
     }
     return { url, daemon, query, stop: () => sandbox.close() };
   });
 }
 
-/** Backfills through one scrape whose samples carry their own times, which needs no promtool. Returns its job. */
-async function serveOnce(sandbox: Sandbox, history: Series[]): Promise<object> {
-  let page = history.map(exposition).join('');
-  const server = createServer((_, response) => {
-    response.setHeader('content-type', 'text/plain; version=0.0.4').end(page);
-    page = '';
-  });
+/** Backfills through a scrape whose samples carry their own times, which needs no promtool. Returns its job. */
+async function serveHistory(sandbox: Sandbox, page: () => string): Promise<object> {
+  const server = createServer((_, reply) => reply.setHeader('content-type', 'text/plain; version=0.0.4').end(page()));
   const port = await sandbox.port();
   await once(server.listen({ port, host: '127.0.0.1', signal: sandbox.signal }), 'listening');
   return {

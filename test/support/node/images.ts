@@ -73,7 +73,7 @@ function imageOf(image: string, programs: Record<string, string>, extra = ''): P
     const copy = (from: string, to: string) => cpSync(realpathSync(from), join(root, to));
     for (const [name, path] of Object.entries({ busybox, ...programs })) {
       copy(path, `bin/${name}`);
-      for (const library of await librariesOf(path)) copy(library, library);
+      for (const library of [...(await librariesOf(path)), ...(await cLibrary())]) copy(library, library);
     }
     for (const applet of (await run(busybox, ['--list'])).split('\n')) {
       if (applet && applet !== 'busybox') symlinkSync('busybox', join(root, 'bin', applet));
@@ -86,11 +86,15 @@ function imageOf(image: string, programs: Record<string, string>, extra = ''): P
 
 async function librariesOf(program: string): Promise<string[]> {
   // ldd fails on a static program.
-  const loaded: string[] = (await run('ldd', [program]).catch(() => '')).match(/\/\S+/g) ?? [];
+  return (await run('ldd', [program]).catch(() => '')).match(/\/\S+/g) ?? [];
+}
+
+/** Go programs need the C library's loader though ldd calls them static, and native addons load its other parts. */
+async function cLibrary(): Promise<string[]> {
+  const loaded = await librariesOf('/bin/sh');
   const libc = loaded.find((path) => path.includes('/libc.so'));
-  // Native addons, such as those of the test runner, may load these parts of the C library too.
-  const siblings = libc ? ['librt.so.1', 'libutil.so.1'].map((name) => join(dirname(libc), name)) : [];
-  return [...loaded, ...siblings.filter((path) => existsSync(path))];
+  const parts = libc ? ['librt.so.1', 'libutil.so.1'].map((name) => join(dirname(libc), name)) : [];
+  return [...loaded, ...parts.filter((path) => existsSync(path))];
 }
 
 const nodeImage = () => imageOf(IMAGES.node, { node: process.execPath });
