@@ -14,7 +14,8 @@ export const PROFILE_LIMITS = {
   nameLength: 63,
   cpuCores: 1024,
   memoryBytes: 2 ** 45,
-  seconds: 86_400,
+  stepSeconds: 86_400,
+  startLagSeconds: 600,
   shards: 10_000,
   /** Of `spec` as JSON. It leaves room for metadata and for YAML's indentation within 32 KiB. */
   specBytes: 24 * 1024,
@@ -40,7 +41,7 @@ const storedRunSchema = z.object({
     .enum(['complete', 'failed', 'deleted', 'interrupted', 'oom'])
     .describe('How it ended. `interrupted` and `oom` runs, and others that ended early, are only lower bounds.'),
   endedAt: z.iso.datetime({ offset: true }).optional().describe('When it ended.'),
-  stepSeconds: z.number().min(0.001).max(PROFILE_LIMITS.seconds).describe('The length of each step of the curves.'),
+  stepSeconds: z.number().min(0.001).max(PROFILE_LIMITS.stepSeconds).describe('The length of each step of the curves.'),
   cpu: curve
     .optional()
     .describe('Mean CPU, in base64: a byte a step, where 255 is `peakCpuCores`. Absent if too little was sampled.'),
@@ -74,7 +75,7 @@ const storedRunSchema = z.object({
   startLagSeconds: z
     .number()
     .min(0)
-    .max(PROFILE_LIMITS.seconds)
+    .max(PROFILE_LIMITS.startLagSeconds)
     .optional()
     .describe("From the gates' opening to the first container's start."),
 });

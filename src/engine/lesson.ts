@@ -1,3 +1,4 @@
+import { PROFILE_LIMITS } from '../api/testprofile.ts';
 import type { NodeSample, PodSample, UsageSourceName } from '../api/usage.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import { Recording, type Totals } from '../profile/recording.ts';
@@ -22,7 +23,6 @@ const PACES: Record<UsageSourceName, Pace> = {
 /** Processes inside a container can be killed at its limit without Kubernetes ever saying so. */
 const AT_LIMIT_SHARE = 0.98;
 const LONGEST_WAIT_SECONDS = 60;
-const MAX_START_LAG_SECONDS = 600;
 
 /** What one pod has to teach, from its start until its last samples are in. */
 export class Lesson {
@@ -149,7 +149,7 @@ export class Lesson {
     const { initGate, openedSeconds, boundSeconds, idlesUntilAssigned } = this.pod;
     const fromSeconds = initGate === 'none' ? boundSeconds : openedSeconds;
     if (fromSeconds === undefined || idlesUntilAssigned) return undefined;
-    return clamp(this.startedSeconds - this.skewSeconds() - fromSeconds, 0, MAX_START_LAG_SECONDS);
+    return clamp(this.startedSeconds - this.skewSeconds() - fromSeconds, 0, PROFILE_LIMITS.startLagSeconds);
   }
 }
 

@@ -16,13 +16,15 @@ export const logCpu = (run: Run): number => Math.log(meanCpuCores(run) + 0.05);
 /** The runs on one class of node, if they differ measurably from the others. */
 export function distinctRuns(runs: readonly Run[], nodeClass: string): Run[] | undefined {
   const own = runs.filter((run) => run.nodeClass === nodeClass);
-  if (own.length < RUNS_TO_TELL_APART || runs.length - own.length < RUNS_TO_TELL_APART) return undefined;
-  const others = runs.filter((run) => run.nodeClass !== nodeClass);
+  // Imported runs name no class, and may well be of this one.
+  const others = runs.filter((run) => run.nodeClass !== nodeClass && run.nodeClass !== undefined);
+  if (Math.min(own.length, others.length) < RUNS_TO_TELL_APART) return undefined;
   return [logDuration, logCpu].some((feature) => differ(own.map(feature), others.map(feature))) ? own : undefined;
 }
 
 function differ(a: readonly number[], b: readonly number[]): boolean {
-  const standardError = Math.sqrt(variance(a) / a.length + variance(b) / b.length);
+  // The wider scatter counts for both: a few runs of a variable test can agree by chance.
+  const standardError = Math.sqrt(Math.max(variance(a), variance(b)) * (1 / a.length + 1 / b.length));
   return Math.abs(mean(a) - mean(b)) > Math.max(LEAST_LOG_RATIO, STANDARD_ERRORS * standardError);
 }
 

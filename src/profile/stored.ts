@@ -112,7 +112,7 @@ function storeRun(run: Run): StoredRun {
     id: run.id?.slice(0, PROFILE_LIMITS.nameLength),
     outcome: run.outcome,
     endedAt: timestampOf(run.endedSeconds),
-    stepSeconds: rounded(run.stepSeconds, 0.001, PROFILE_LIMITS.seconds),
+    stepSeconds: rounded(run.stepSeconds, 0.001, PROFILE_LIMITS.stepSeconds),
     cpu: encodeCpu(run.cpuCores, peakCores),
     peakCpuCores: run.cpuCores.length > 0 ? peakCores : undefined,
     memory: memory.peakMemoryBytes ? encodeMemory(run.memoryBytes, memory.peakMemoryBytes) : undefined,
@@ -130,7 +130,7 @@ function storeRun(run: Run): StoredRun {
     shards: run.shards && clamp(run.shards, 1, PROFILE_LIMITS.shards),
     warm: run.warm,
     saturatedShare: run.saturatedShare && rounded(run.saturatedShare, 0, 1),
-    startLagSeconds: run.startLagSeconds && rounded(run.startLagSeconds, 0, PROFILE_LIMITS.seconds),
+    startLagSeconds: run.startLagSeconds && rounded(run.startLagSeconds, 0, PROFILE_LIMITS.startLagSeconds),
   };
 }
 

@@ -1,4 +1,5 @@
 // The profile controller against a real API server, with learned runs handed to it as the engine would.
+import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
@@ -34,6 +35,7 @@ afterAll(() => cluster?.stop());
 async function startReplica({ leads = true, settings = {}, aheadSeconds = 0 } = {}) {
   const { client } = cluster;
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   const log = pino({ level: 'silent' });
   const synced: Promise<void>[] = [];
   const listeners: ((action: Action) => void)[] = [];

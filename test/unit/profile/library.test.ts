@@ -175,6 +175,13 @@ describe('node classes', () => {
     expect(apart.evidence({ ...UNIT, nodeClass: 'new' })).toBe(apart.evidence(UNIT));
   });
 
+  test('are not told apart by imported runs, or by a few runs of a variable test', () => {
+    const few = times(3, () => on('new', 80));
+    const variable = times(20, (i) => on('old', 60 + 20 * i));
+    for (const library of [libraryOf(usual(9), few), libraryOf(variable.toReversed(), few)])
+      expect(library.evidence({ ...UNIT, nodeClass: 'new' })).toBe(library.evidence(UNIT));
+  });
+
   test('a first run on slower hardware is no change of the test', () => {
     expect(evidenceOf(usual(10, { nodeClass: 'fast' }), on('slow', 250)).trust).toBe('trusted');
   });

@@ -258,7 +258,7 @@ spec:
                         description: From the gates' opening to the first container's start.
                         type: number
                         minimum: 0
-                        maximum: 86400
+                        maximum: 600
                     required:
                       - outcome
                       - stepSeconds
