@@ -1,11 +1,5 @@
 import type { Command } from 'commander';
-import { parse } from 'yaml';
-import { UserError } from '../../api/errors.ts';
-import { parseInput } from '../../api/fields.ts';
-import { SETTINGS_CONFIG_MAP } from '../../api/installation.ts';
-import { settingsSchema } from '../../api/settings/operator.ts';
 import { KubeError } from '../../kube/errors.ts';
-import { CONFIG_MAPS } from '../../kube/resources.ts';
 import { formatTable } from '../../report/terminal.ts';
 import type { ClusterOptions } from '../cluster.ts';
 import * as components from '../doctor/components.ts';
@@ -13,6 +7,7 @@ import type { Check, Finding, Patient } from '../doctor/finding.ts';
 import * as paths from '../doctor/paths.ts';
 import { addInstallationOptions, connectToInstallation } from '../installation.ts';
 import { outputOption, printData } from '../output.ts';
+import { readSettings } from '../settings.ts';
 
 /** Causes come before their effects, so the first fault is the one to mend. */
 const CHECKS: Record<string, Check> = {
@@ -50,11 +45,7 @@ export function define(command: Command): void {
 
 async function admit(options: ClusterOptions): Promise<Patient> {
   const { client, namespace } = await connectToInstallation(options);
-  const { name, key } = SETTINGS_CONFIG_MAP;
-  const source = `the ConfigMap ${namespace}/${name}`;
-  const text = (await client.get(CONFIG_MAPS, { namespace, name }))?.data?.[key];
-  if (!text) throw new UserError(`${source} is missing; run helm upgrade, or apply the manifests again`);
-  return { client, namespace, settings: parseInput(settingsSchema, parse(text, { logLevel: 'silent' }), source) };
+  return { client, namespace, settings: await readSettings(client, namespace) };
 }
 
 function skipped(error: unknown): Finding {
