@@ -1144,8 +1144,9 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 webhooks:
   - name: namespace.past-scheduler.io
+    # The operator adds the caBundle, and a secret path.
     clientConfig:
-      service: { namespace: "past-system", name: past-operator, port: 443, path: /mutate }
+      service: { namespace: "past-system", name: past-operator, port: 443 }
     rules:
       - { operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced }
     admissionReviewVersions: [v1]
@@ -1163,8 +1164,9 @@ webhooks:
         - { key: past-scheduler.io/testrun, operator: DoesNotExist }
         - { key: past-scheduler.io/mode, operator: NotIn, values: ["off", observe] }
   - name: pod.past-scheduler.io
+    # The operator adds the caBundle, and a secret path.
     clientConfig:
-      service: { namespace: "past-system", name: past-operator, port: 443, path: /mutate }
+      service: { namespace: "past-system", name: past-operator, port: 443 }
     rules:
       - { operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced }
     admissionReviewVersions: [v1]

@@ -27,6 +27,13 @@ export const ALERTS = [
     description: "Pods are placed by their lowered requests alone. Run past pause, then read the scheduler's log.",
   },
   {
+    alert: 'PastWebhookMissed',
+    expr: `${rate('apiserver_admission_webhook_fail_open_count{name=~".+[.]past-scheduler[.]io"}')} > 0`,
+    for: '15m',
+    summary: 'The API server cannot reach the webhook, by its own metrics.',
+    description: 'Pods in enforced namespaces run under the default scheduler. Run past doctor.',
+  },
+  {
     alert: 'PastUsageSourceFailing',
     expr: `${rate('past_usage_requests_total{outcome="error"}', 'source')} / ${rate('past_usage_requests_total', 'source')} > 0.5`,
     for: '15m',

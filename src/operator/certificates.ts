@@ -10,6 +10,7 @@ import { WorkQueue } from '../kube/queue.ts';
 import { type KubeObject, type Ref, type Resource, SECRETS } from '../kube/resources.ts';
 import { aborted } from '../kube/time.ts';
 import { expiryOf } from './certificates/policy.ts';
+import { configureWebhook } from './certificates/webhook.ts';
 import { keysOf, readSecret, renewSecrets } from './certificates/secrets.ts';
 import type { TlsKeys } from './context.ts';
 import { certificateMetrics } from './metrics/certificates.ts';
@@ -17,6 +18,8 @@ import { certificateMetrics } from './metrics/certificates.ts';
 export interface Certificates {
   current(): TlsKeys;
   onChange(listener: (keys: TlsKeys) => void): void;
+  /** The path by which the API server proves itself to the webhook. Absent if no webhook is configured. */
+  webhookPath(): string | undefined;
 }
 
 interface Dependencies {
@@ -40,13 +43,14 @@ export async function startCertificates(dependencies: Dependencies, signal: Abor
   const listeners: ((keys: TlsKeys) => void)[] = [];
   const first = new Promise<void>((resolve) => listeners.push(() => resolve()));
   let current: TlsKeys | undefined;
+  let webhookPath: string | undefined;
 
   async function reconcile(): Promise<void> {
     queue.add(KEY, CHECK_SECONDS);
     const keys = certManager
       ? await readIssuedKeys(client, namespace)
       : await renewSecrets(client, namespace, Date.now() / 1000);
-    if (!certManager) await trustWebhook(client, keys.ca);
+    webhookPath = await configureWebhook(client, certManager ? undefined : keys.ca);
     if (keys.cert === current?.cert && keys.ca === current.ca) return;
     current = keys;
     metrics.expirySeconds.set(expiryOf(keys));
@@ -61,30 +65,21 @@ export async function startCertificates(dependencies: Dependencies, signal: Abor
   }
   const secrets = certManager ? [TLS_SECRETS.operator] : [AUTHORITY_SECRET, ...Object.values(TLS_SECRETS)];
   for (const name of secrets) follow(SECRETS, { namespace, name });
-  if (!certManager) follow(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION });
+  follow(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION });
 
   queue.add(KEY);
   void queue.run(signal);
   await Promise.race([first, aborted(signal)]);
   if (!current) throw new UserError('stopped before the certificates were ready');
-  return { current: () => current!, onChange: (listener) => void listeners.push(listener) };
+  return {
+    current: () => current!,
+    onChange: (listener) => void listeners.push(listener),
+    webhookPath: () => webhookPath,
+  };
 }
 
 async function readIssuedKeys(client: KubeClient, namespace: string): Promise<TlsKeys> {
   const keys = keysOf(await readSecret(client, namespace, TLS_SECRETS.operator));
   if (keys.ca && keys.cert && keys.key) return keys;
   throw new UserError(`cert-manager has not put ca.crt, tls.crt and tls.key in ${namespace}/${TLS_SECRETS.operator}`);
-}
-
-async function trustWebhook(client: KubeClient, ca: string): Promise<void> {
-  const ref = { name: WEBHOOK_CONFIGURATION };
-  const caBundle = Buffer.from(ca).toString('base64');
-  const configuration = await client.get(WEBHOOK_CONFIGURATIONS, ref);
-  const behind = configuration?.webhooks?.filter((webhook) => webhook.clientConfig.caBundle !== caBundle) ?? [];
-  if (behind.length === 0) return;
-  const patch = {
-    metadata: { resourceVersion: configuration?.metadata?.resourceVersion },
-    webhooks: behind.map(({ name }) => ({ name, clientConfig: { caBundle } })),
-  };
-  await client.patch(WEBHOOK_CONFIGURATIONS, ref, patch, { type: 'strategic' });
 }

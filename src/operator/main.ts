@@ -10,6 +10,7 @@ import { Election, type Term } from '../kube/election.ts';
 import { aborted, sleep } from '../kube/time.ts';
 import { runAdoption } from './adoption-reports.ts';
 import { startCertificates } from './certificates.ts';
+import { onlyAt } from './certificates/webhook.ts';
 import { extenderApp } from './extender/app.ts';
 import { forwardingVerbs } from './extender/forward.ts';
 import { replicaMetrics } from './metrics/replica.ts';
@@ -96,7 +97,8 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
     await Promise.race([started.synced(), aborted(stop)]);
     if (stop.aborted) return;
     await serve(tlsServer(extender, certificates, { requestCert: true, rejectUnauthorized: true }), extenderPort);
-    await serve(tlsServer(webhook(replica, replica.adoption), certificates), webhookPort);
+    const admission = onlyAt(() => certificates.webhookPath(), webhook(replica, replica.adoption));
+    await serve(tlsServer(admission, certificates), webhookPort);
     ready = true;
     log.info({ version, nodes: replica.nodes.size, pods: replica.pods.size }, 'ready');
 

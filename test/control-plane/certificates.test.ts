@@ -73,6 +73,8 @@ test('replicas that start together agree on one set of keys, which do only what 
   const replicas = await Promise.all([start(), start(), start(), start()]);
   const [operator, scheduler, agent] = await Promise.all(Object.values(TLS_SECRETS).map(keys));
   for (const replica of replicas) expect(replica.current()).toEqual(operator);
+  const { webhooks } = (await cluster.client.get(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION }))!;
+  for (const replica of replicas) expect(replica.webhookPath()).toBe(webhooks![1]!.clientConfig.service!.path);
 
   const extender = operatorServerName(namespace);
   expect(await handshake(operator, scheduler, extender)).toBe(COMPONENTS.scheduler);
@@ -84,6 +86,17 @@ test('replicas that start together agree on one set of keys, which do only what 
   const before = await versions();
   await start();
   expect(await versions()).toEqual(before);
+});
+
+test("applying the chart again keeps the keys, and the webhook's caBundle and path", async () => {
+  await start();
+  const state = async () => [
+    await versions(),
+    (await cluster.client.get(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION }))!.metadata!.resourceVersion,
+  ];
+  const before = await state();
+  await cluster.apply(await renderChart({ crds: { install: false } }, '--no-hooks'));
+  expect(await state()).toEqual(before);
 });
 
 test("the webhook's caBundle comes back when something removes it", async () => {
@@ -144,7 +157,7 @@ test('a damaged certificate is replaced, and the others are kept', async () => {
   expect((await keys(TLS_SECRETS.operator)).cert).toBe(cert);
 });
 
-test('with cert-manager it waits for keys, follows them, and writes nothing', async () => {
+test('with cert-manager it waits for keys, follows them, and issues none', async () => {
   const issue = (cert: string) => {
     const stringData = { 'ca.crt': 'ca', 'tls.crt': cert, 'tls.key': 'key' };
     return cluster.client.patch(SECRETS, { namespace, name: TLS_SECRETS.operator }, { stringData });

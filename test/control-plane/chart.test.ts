@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import * as names from '../../src/api/installation.ts';
+import { LABELS } from '../../src/api/names.ts';
 import { settingsSchema } from '../../src/api/settings/operator.ts';
 import { findManifest, renderChart } from '../support/chart.ts';
 import { CHART, parseManifests } from '../support/cluster.ts';
@@ -40,6 +41,26 @@ test('it uses the names that the code does, and gives the operator its own defau
   const settings = settingsIn(manifests);
   const least = { namespace: DEFAULT_NAMESPACE, image: settings.image, usage: { agent: { enabled: true } } };
   expect(settings).toEqual(settingsSchema.parse(least));
+});
+
+test("PAST's own pods use the default scheduler, and its extender is ignorable and nodeCacheCapable", async () => {
+  const manifests = await render({ agent: { enabled: true } });
+  const specs = [...manifests, ...drainIn(manifests)].flatMap(({ spec }) => spec?.template?.spec ?? []);
+  expect(specs.map(({ schedulerName }) => schedulerName)).toEqual(Array(6).fill(undefined));
+  const { extenders } = parse(findManifest(manifests, 'ConfigMap', COMPONENTS.scheduler).data['config.yaml']);
+  expect(extenders).toMatchObject([{ ignorable: true, nodeCacheCapable: true }]);
+});
+
+test("the webhook fails open within 2 s, and selects only what opts in, outside PAST's namespace", async () => {
+  const { webhooks } = findManifest(await render(), 'MutatingWebhookConfiguration', names.WEBHOOK_CONFIGURATION);
+  expect(webhooks).toMatchObject(Array(2).fill({ failurePolicy: 'Ignore', timeoutSeconds: 2, sideEffects: 'None' }));
+  for (const { namespaceSelector, objectSelector } of webhooks) {
+    const terms = [...namespaceSelector.matchExpressions, ...objectSelector.matchExpressions];
+    expect(terms).toContainEqual({ key: LABELS.mode, operator: 'In', values: ['enforce'] });
+    expect(terms).toContainEqual(
+      expect.objectContaining({ operator: 'NotIn', values: ['kube-system', DEFAULT_NAMESPACE] }),
+    );
+  }
 });
 
 test('values reach the operator, and a change to them restarts it', async () => {

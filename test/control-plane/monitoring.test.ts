@@ -39,14 +39,30 @@ describe('scraping a real operator', () => {
   let cluster: ControlPlane;
   let past: Past;
   let prometheus: Prometheus;
+  let namespace: string;
 
   beforeAll(async () => {
     cluster = await startControlPlane();
     await cluster.addNodes(1, { cpu: 16 });
-    await cluster.startKubelet();
+    // No usage is measured here, and only a run that is out of memory is learned from without any.
+    await cluster.startKubelet(({ metadata }) =>
+      metadata!.name!.startsWith('job-') ? { seconds: 1, exitCode: 137, reason: 'OOMKilled' } : {},
+    );
     past = await startPast(cluster, { metricsServer: { enabled: true } });
     const targets = past.operators.map(({ statusPort }) => `127.0.0.1:${statusPort}`);
-    prometheus = await startPrometheus({ scrapeConfigs: [{ job_name: 'past', static_configs: [{ targets }] }] });
+    const apiServer = {
+      job_name: 'apiserver',
+      scheme: 'https',
+      scrape_interval: '3s',
+      bearer_token: cluster.admin.token,
+      tls_config: { ca_file: cluster.admin.caFile },
+      static_configs: [{ targets: [new URL(cluster.admin.server).host] }],
+      metric_relabel_configs: [{ source_labels: ['__name__'], regex: '.*fail_open.*', action: 'keep' }],
+    };
+    prometheus = await startPrometheus({
+      scrapeConfigs: [{ job_name: 'past', static_configs: [{ targets }] }, apiServer],
+    });
+    namespace = await cluster.namespace('ci', { [LABELS.mode]: 'enforce' });
     const config = prometheus.daemon.spec.args[0]!.replace('--config.file=', '');
     writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, 'utf8')), rule_files: [RULES_FILE] }));
     await prometheus.daemon.restart();
@@ -54,7 +70,6 @@ describe('scraping a real operator', () => {
   afterAll(() => Promise.all([prometheus?.stop(), cluster?.stop()]));
 
   test('every query of the dashboard gives a number', async () => {
-    const namespace = await cluster.namespace('ci', { [LABELS.mode]: 'enforce' });
     const tests = [{ name: 'unit', image: 'busybox', command: ['sleep', '3600'] }];
     await cluster.apply(
       { apiVersion: API_VERSION, kind: 'TestRun', metadata: { name: 'run' }, spec: { tests } },
@@ -65,9 +80,8 @@ describe('scraping a real operator', () => {
 
     let made = 0;
     await until('data for every query', async () => {
-      // Rates need counters that keep growing, those of failures too.
-      const job = pod(namespace, `job-${made++}`, { seconds: 1, annotations: { [ANNOTATIONS.profile]: 'job' } });
-      if (made % 2) job.spec!.containers[0]!.command = ['false'];
+      // Rates need counters that keep growing.
+      const job = pod(namespace, `job-${made++}`, { annotations: { [ANNOTATIONS.profile]: 'job' } });
       await cluster.client.create(PODS, job);
       const empty: string[] = [];
       for (const query of queries) {
@@ -79,13 +93,15 @@ describe('scraping a real operator', () => {
     });
   });
 
-  test('Prometheus loads the rules, which name real metrics and find only the missing metrics-server', async () => {
+  test('Prometheus loads the rules, which name real metrics and find only the faults that there are', async () => {
     const loaded = await (await fetch(`${prometheus.url}/api/v1/rules`)).json();
     expect(loaded.data.groups[0].rules).toHaveLength(rules.length);
     for (const [name] of rules.flatMap(({ expr }) => [...expr.matchAll(/past_\w+/g)])) {
       expect(await prometheus.query(name), name).not.toEqual([]);
     }
-    expect(await firing(prometheus)).toEqual(['PastUsageSourceFailing']);
+    // There is no metrics-server here.
+    await until('failed requests', async () => (await firing(prometheus)).includes('PastUsageSourceFailing'));
+    expect(await firing(prometheus)).toEqual(['PastUsageSourceFailing', 'PastTestsOutOfMemory']);
   });
 
   test('they notice a pause, and then a stopped operator', async () => {
@@ -94,6 +110,10 @@ describe('scraping a real operator', () => {
     expect(await firing(prometheus)).not.toContain('PastSchedulerDown');
     await past.operators[0]!.daemon.kill();
     await until('the loss', async () => (await firing(prometheus)).includes('PastNoPlanner'));
+    await until('the missed pods', async () => {
+      await cluster.client.create(PODS, pod(namespace, 'missed'), { query: { dryRun: 'All' } });
+      return (await firing(prometheus)).includes('PastWebhookMissed');
+    });
   });
 });
 
@@ -120,7 +140,7 @@ test('each of the other rules fires on a made-up history of its fault', async ()
   ];
   const prometheus = await startPrometheus({ history });
   onTestFinished(() => prometheus.stop());
-  const shownAbove = ['PastUsageSourceFailing', 'PastPaused', 'PastNoPlanner'];
+  const shownAbove = ['PastUsageSourceFailing', 'PastPaused', 'PastNoPlanner', 'PastWebhookMissed'];
   expect(await firing(prometheus)).toEqual(
     rules.map(({ alert }) => alert).filter((name) => !shownAbove.includes(name)),
   );

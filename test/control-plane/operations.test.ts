@@ -1,6 +1,14 @@
 // A real operator and kube-scheduler, under the chart's rights.
+import { once } from 'node:events';
+import { request } from 'node:https';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { COMPONENTS, DEFAULT_NAMESPACE, WEBHOOK_CONFIGURATION } from '../../src/api/installation.ts';
+import {
+  COMPONENTS,
+  DEFAULT_NAMESPACE,
+  operatorServerName,
+  WEBHOOK_CONFIGURATION,
+  WEBHOOK_PATH,
+} from '../../src/api/installation.ts';
 import { ANNOTATIONS, LABELS, SCHEDULING_GATE } from '../../src/api/names.ts';
 import { DEPLOYMENTS, WEBHOOK_CONFIGURATIONS } from '../../src/kube/installation.ts';
 import { PODS } from '../../src/kube/resources.ts';
@@ -68,6 +76,21 @@ test('a pause releases the waiting pods, leaves new ones alone, and survives app
   expect(past.warnings().filter((line) => line.includes('forbidden'))).toEqual([]);
 });
 
+test('the webhook answers at its secret path alone', async () => {
+  const { webhooks } = (await cluster.client.get(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION }))!;
+  const { caBundle, service } = webhooks![0]!.clientConfig;
+  const tls = { ca: atob(caBundle!), servername: operatorServerName(DEFAULT_NAMESPACE) };
+  async function statusAt(path: string): Promise<number> {
+    const address = { host: '127.0.0.1', port: past.operators[0]!.webhookPort, path };
+    const call = request({ ...tls, ...address, method: 'POST', headers: { 'content-type': 'application/json' } });
+    const review = { uid: 'a', namespace: enforced, operation: 'CREATE', object: job('trial', 1) };
+    const [response] = await once(call.end(JSON.stringify({ request: review })), 'response');
+    return response.resume().statusCode;
+  }
+  expect(await statusAt(`${service!.path}?timeout=2s`)).toBe(200);
+  for (const path of ['/', WEBHOOK_PATH, `${WEBHOOK_PATH}/${'0'.repeat(32)}`]) expect(await statusAt(path)).toBe(404);
+});
+
 test('doctor names each fault, with a remedy', async () => {
   // No pod runs here, so the Deployments are given the status that the daemons have earned.
   for (const name of [COMPONENTS.operator, COMPONENTS.scheduler, COMPONENTS.watchdog]) {
@@ -96,8 +119,8 @@ test('doctor names each fault, with a remedy', async () => {
   await cluster.kubectl(['set', 'image', `deployment/${COMPONENTS.scheduler}`, image, '-n', DEFAULT_NAMESPACE]);
   const misdirected = [0, 1].map((i) => ({
     op: 'replace',
-    path: `/webhooks/${i}/clientConfig/service/path`,
-    value: '/x',
+    path: `/webhooks/${i}/clientConfig/service/port`,
+    value: past.operators[0]!.statusPort,
   }));
   await cluster.client.patch(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION }, misdirected, { type: 'json' });
   await untilPrepared(false);

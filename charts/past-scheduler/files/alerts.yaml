@@ -26,6 +26,14 @@ groups:
         annotations:
           summary: kube-scheduler does not reach the extender.
           description: Pods are placed by their lowered requests alone. Run past pause, then read the scheduler's log.
+      - alert: PastWebhookMissed
+        expr: sum(rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]past-scheduler[.]io"}[10m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The API server cannot reach the webhook, by its own metrics.
+          description: Pods in enforced namespaces run under the default scheduler. Run past doctor.
       - alert: PastUsageSourceFailing
         expr: sum by (source) (rate(past_usage_requests_total{outcome="error"}[10m])) / sum by (source) (rate(past_usage_requests_total[10m])) > 0.5
         for: 15m

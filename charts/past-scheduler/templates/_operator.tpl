@@ -85,10 +85,8 @@
   resources: [pods, nodes]
   verbs: [list]
 {{- end }}
-{{- if not .Values.certManager.enabled }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [past-scheduler]
   verbs: [get, list, watch, patch]
-{{- end }}
 {{- end }}

@@ -12,8 +12,9 @@ webhooks:
   {{- /* Selectors cannot say "or", so there is one entry for labelled namespaces and one for labelled pods. */}}
   {{- range $by := list "namespace" "pod" }}
   - name: {{ $by }}.past-scheduler.io
+    # The operator adds the caBundle, and a secret path.
     clientConfig:
-      service: { namespace: {{ $.Release.Namespace | quote }}, name: past-operator, port: 443, path: /mutate }
+      service: { namespace: {{ $.Release.Namespace | quote }}, name: past-operator, port: 443 }
     rules:
       - { operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced }
     admissionReviewVersions: [v1]
