@@ -57,7 +57,7 @@ export type Shape = Pick<Run, 'stepSeconds' | 'cpuCores' | 'memoryBytes' | 'satu
 export class Recording {
   readonly totals = new Totals();
   readonly containers = new Map<string, Totals>();
-  private readonly usage = new Track();
+  private readonly usage = new Track(2 * MAX_STEPS);
   private saturation?: Track;
 
   /** The age that the samples reach. */
@@ -79,7 +79,7 @@ export class Recording {
 
   /** Notes how saturated the run's node was, from 0 to 1. */
   addSaturation(fromAgeSeconds: number, toAgeSeconds: number, saturation: number): void {
-    (this.saturation ??= new Track()).add(fromAgeSeconds, toAgeSeconds, saturation);
+    (this.saturation ??= new Track(MAX_STEPS)).add(fromAgeSeconds, toAgeSeconds, saturation);
   }
 
   /** The run's curves; undefined if the samples cover too little of it, or it never got a job. */

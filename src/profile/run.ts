@@ -29,7 +29,7 @@ export interface Run {
   /** As long as `cpuCores`, or empty where memory was not measured. */
   memoryBytes: readonly number[];
   outcome: Outcome;
-  /** The highest working set that was sampled, where `memoryBytes` may not show it. */
+  /** The highest working set that was sampled. Where absent, it is the highest of `memoryBytes`. */
   sampledPeakBytes?: number;
   /** The highest memory use, where the kernel recorded it. */
   kernelPeakBytes?: number;

@@ -27,7 +27,7 @@ export const meanCpuCores = memoize((run: Curves) => mean(run.cpuCores));
 export const peakCpuCores = memoize((run: Curves) => highest(run.cpuCores));
 
 /** The highest working set that was sampled; 0 where memory was not measured. */
-export const peakMemoryBytes = memoize((run: Run) => Math.max(highest(run.memoryBytes), run.sampledPeakBytes ?? 0));
+export const peakMemoryBytes = memoize((run: Run) => run.sampledPeakBytes ?? highest(run.memoryBytes));
 
 /**
  * Lays uneven stretches onto `steps` even ones. CPU is averaged, so the work done stays the same; memory takes the

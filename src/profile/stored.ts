@@ -136,10 +136,14 @@ function storeRun(run: Run): StoredRun {
 
 function loadRun(stored: StoredRun): Run {
   const { endedAt, cpu, peakCpuCores = 0, memory, peakMemoryBytes = 0, containers, ...same } = stored;
+  let memoryBytes: number[] | undefined;
   return {
     ...same,
     cpuCores: decode(cpu, peakCpuCores),
-    memoryBytes: decode(memory, peakMemoryBytes),
+    // Most planning needs only the peak.
+    get memoryBytes(): number[] {
+      return (memoryBytes ??= decode(memory, peakMemoryBytes));
+    },
     sampledPeakBytes: peakMemoryBytes || undefined,
     containers:
       containers &&

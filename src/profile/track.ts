@@ -1,5 +1,3 @@
-import { MAX_STEPS } from './series.ts';
-
 /** A stretch of a run, of which `coveredSeconds` were measured. */
 export interface Stretch {
   seconds: number;
@@ -12,18 +10,24 @@ export interface Stretch {
 
 const [END, COVERED, AREA, PEAK, WIDTH] = [0, 1, 2, 3, 4];
 const FIRST_ROWS = 16;
-const MAX_ROWS = 2 * MAX_STEPS;
+/** The share of its rows that a full track merges down to. */
+const MERGED_SHARE = 0.625;
 /** Windows that meet can miss each other by rounding. */
 const SEAM_SECONDS = 0.01;
 
-/** Measurements over a run's age, in at most 4 KiB: as the run goes on, neighbouring ones are merged. */
+/** Measurements over a run's age, in bounded space: as the run goes on, neighbouring ones are merged. */
 export class Track {
   /** Rows follow one another from age 0 without gaps; a row that nothing covers stands for a gap in the samples. */
   private rows = new Float32Array(FIRST_ROWS * WIDTH);
   private count = 0;
   /** The last row takes in further windows until it is this long. */
   private grainSeconds = 0;
+  private readonly maxRows: number;
   endSeconds = 0;
+
+  constructor(maxRows: number) {
+    this.maxRows = maxRows;
+  }
 
   /** The part of a window that lies before the end of an earlier one is dropped, so repeats count once. */
   add(fromSeconds: number, toSeconds: number, level: number | undefined, peak = 0): void {
@@ -47,9 +51,9 @@ export class Track {
 
   private makeRoom(): void {
     const old = this.rows;
-    this.rows = new Float32Array(Math.min(2 * this.count, MAX_ROWS) * WIDTH);
-    if (this.count < MAX_ROWS) return this.rows.set(old);
-    this.grainSeconds = this.endSeconds / (1.25 * MAX_STEPS);
+    this.rows = new Float32Array(Math.min(2 * this.count, this.maxRows) * WIDTH);
+    if (this.count < this.maxRows) return this.rows.set(old);
+    this.grainSeconds = this.endSeconds / (MERGED_SHARE * this.maxRows);
     this.count = this.endSeconds = 0;
     for (let row = 0; row < old.length; row += WIDTH)
       this.append(old[row + END]!, old[row + COVERED]!, old[row + AREA]!, old[row + PEAK]!);
