@@ -108,7 +108,9 @@ export class Lesson {
 
     return {
       id: pod.uid,
-      ...(shape ?? { stepSeconds: durationSeconds, cpuCores: [], memoryBytes: [], sampledPeakBytes: peakMemoryBytes }),
+      ...(shape ?? { stepSeconds: durationSeconds, cpuCores: [], memoryBytes: [] }),
+      // The curve stops at the pod's end, a whole second, and a last sample may lie just past it.
+      sampledPeakBytes: peakMemoryBytes || undefined,
       outcome: outOfMemory ? 'oom' : this.ending!.outcome,
       kernelPeakBytes,
       oomBytes: outOfMemory ? hadBytes(recording.totals, pod.requests.memoryBytes, pod.limits.memoryBytes) : undefined,

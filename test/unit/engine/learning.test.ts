@@ -88,6 +88,7 @@ describe('a run', () => {
       stepSeconds: 1,
       cpuCores: [0.5, 2, 2, 1],
       memoryBytes: flat(4, GIB),
+      sampledPeakBytes: GIB,
       outcome: 'complete',
       declared: DECLARED,
       nodeClass: 'large',
