@@ -46,8 +46,14 @@ export function isCommitted({ pod, node }: Outlook): boolean {
   return node !== undefined && pod.phase !== 'gated' && pod.phase !== 'held';
 }
 
-export function flatShape(pod: PodView, seconds: number, cores: number, memoryBytes: number): Shape {
-  return { edges: [0, Math.max(1, seconds)], cores: [cores], requestCores: pod.requests.cpuCores, memoryBytes };
+function flatShape(pod: PodView, seconds: number, cores: number, memoryBytes: number): Shape {
+  return {
+    edges: [0, Math.max(1, seconds)],
+    cores: [cores],
+    coreSeconds: cores * seconds,
+    requestCores: pod.requests.cpuCores,
+    memoryBytes,
+  };
 }
 
 /** A node as one run's plan sees it: with everything on it but the run's own pods that can still be moved. */

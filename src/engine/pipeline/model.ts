@@ -5,7 +5,6 @@ import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
 import type { Test, TestRun } from '../../api/testrun.ts';
 import type { Demand, Demands } from '../../planner/demand.ts';
 import {
-  coreSecondsOf,
   holds,
   secondsOf,
   type Kind,
@@ -21,10 +20,12 @@ import { admitTest, type Admitting } from '../../pods/admit.ts';
 import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
 import { viewPod } from '../../pods/pod.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
+import type { ProfileLibrary } from '../../profile/library.ts';
 import type { Evidence, EvidenceQuery } from '../../profile/run.ts';
 import { groupBy, sum } from '../../profile/statistics.ts';
 import type { Outlook } from '../contract.ts';
 import { isCommitted, machineOf, type Snapshot } from './cluster.ts';
+import { costOf } from './cost.ts';
 import { buildPod, podNameOf } from './pod.ts';
 import { entriesOf, split } from './reconcile.ts';
 import { inOrderOfNeeds, mostShardsOf, notBeforeSecondsOf, originSecondsOf } from './spec.ts';
@@ -52,6 +53,8 @@ export interface TestModel extends Sample {
   waiting: TestStatus[];
   /** False if no node could take it. It is then planned as if one would be added, so that its order is still known. */
   placeable: boolean;
+  /** A late end over the median one, on the kind of node where that is most. */
+  overrun: number;
 }
 
 export interface Model {
@@ -65,26 +68,39 @@ export interface Model {
 
 interface NodeKind extends Kind {
   node: NodeView;
-  pricePerSecond: number;
 }
 
 const ENDLESS = { cores: 1e9, requestCores: 1e9, memoryBytes: 1e21, pods: 1e9 };
 
+function queryOf({ namespace, profileKey, declared, traits, shards }: PodView): EvidenceQuery {
+  return { namespace, key: profileKey!, declared, traits, shards };
+}
+
 function sampleOf(run: TestRun, test: Test, shards: number | undefined, { admitting, demands }: Planning): Sample {
   const built = buildPod(run, test, { name: test.name, shards });
   const pod = viewPod(admitTest(built, { ...admitting, healthy: () => true }).pod);
-  const query = { namespace: pod.namespace, key: pod.profileKey!, declared: pod.declared, traits: pod.traits, shards };
+  const query = queryOf(pod);
   const evidence = admitting.library.evidence(query);
   return { pod, query, evidence, demand: demands.of(pod, evidence) };
 }
 
+/** A test's demand on a class of node: from its own runs there if they differ, else from all, at the class's speed. */
+export function demandOn(
+  pod: PodView,
+  { nodeClass }: NodeView,
+  library: ProfileLibrary,
+  demands: Demands,
+): { demand: Demand; speed: number } {
+  const query = queryOf(pod);
+  const evidence = library.evidence({ ...query, nodeClass });
+  const speed = evidence === library.evidence(query) ? library.speed({ ...query, nodeClass }) : 1;
+  return { demand: demands.of(pod, evidence), speed };
+}
+
 function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeKind[]> {
-  const { snapshot, settings, admitting, nowSeconds } = planning;
+  const { snapshot, settings, nowSeconds } = planning;
   const selectors = new Map(run.spec.tests.map((test) => [JSON.stringify(test.nodeSelector), test]));
   const constraints = [...selectors.values()].map((test) => constraintsOf(buildPod(run, test, { name: '' }).spec));
-  const prices = new Map(admitting.settings.pools.map(({ name, pricePerNodeHour }) => [name, pricePerNodeHour]));
-  // A pool with no price is not taken to be free.
-  const dearest = Math.max(0, ...[...prices.values()].map((price) => price ?? 0));
   const kinds = new Map<string, NodeKind & { machines: Machine[] }>();
   for (const [index, node] of snapshot.nodes.entries()) {
     if (index % 16 === 0) yield;
@@ -92,8 +108,7 @@ function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeK
     if (!eligible.includes(true)) continue;
     if (!pools.includes(node.pool)) pools.push(node.pool);
     const key = JSON.stringify([node.pool, node.nodeClass, eligible]);
-    const pricePerSecond = (prices.get(node.pool) ?? dearest) / 3600;
-    if (!kinds.has(key)) kinds.set(key, { pool: pools.indexOf(node.pool), machines: [], node, pricePerSecond });
+    if (!kinds.has(key)) kinds.set(key, { pool: pools.indexOf(node.pool), machines: [], node });
     kinds.get(key)!.machines.push(machineOf(node, snapshot, settings, run.metadata.uid!, nowSeconds));
   }
   // A run has no use for more machines of a kind than it has pods, so the least busy will do.
@@ -106,21 +121,17 @@ function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeK
   });
 }
 
-/** A pod pays for the share of its node that it takes, by CPU or memory, whichever is more. */
 function optionOf(
-  { pod, query, demand }: Sample,
+  { pod }: Sample,
   kind: NodeKind,
-  { admitting, settings }: Planning,
-): Option | undefined {
-  const { node, machines, pricePerSecond } = kind;
-  const shape = sketch(demand, admitting.library.speed({ ...query, nodeClass: node.nodeClass }), settings);
+  { admitting, settings, demands }: Planning,
+): (Option & { overrun: number }) | undefined {
+  const { node, machines } = kind;
+  const { demand, speed } = demandOn(pod, node, admitting.library, demands);
+  const shape = sketch(demand, speed, settings);
   if (!isEligible(node, pod.constraints) || !machines.some(({ room }) => holds(room, shape))) return undefined;
-  const { cpuCores, memoryBytes } = node.allocatable;
-  const nodeSeconds = Math.max(
-    coreSecondsOf(shape, cpuCores) / cpuCores,
-    Math.max(shape.requestCores / cpuCores, shape.memoryBytes / memoryBytes) * secondsOf(shape),
-  );
-  return { shape, cost: pricePerSecond * nodeSeconds || 0 };
+  const [, median, late] = demand.forecast.curve.ends;
+  return { shape, cost: costOf(node, admitting.settings.pools, shape, secondsOf(shape)) ?? 0, overrun: late / median };
 }
 
 /** `rivals` tests, this one included, choose their counts for the same room. */
@@ -173,7 +184,7 @@ function depthsOf(ordered: readonly Test[]): Map<string, number> {
 }
 
 export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
-  const { snapshot, settings, admitting, nowSeconds } = planning;
+  const { snapshot, settings, nowSeconds } = planning;
   const pools: string[] = [];
   const kinds = yield* kindsOf(run, pools, planning);
   const stored = entriesOf(run.spec.tests, run.status);
@@ -200,9 +211,10 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     const waiting = entries.filter((_, index) => ends[index] === undefined);
     const options = kinds.map((kind) => optionOf(sample, kind, planning));
     const placeable = waiting.length === 0 || options.some(Boolean);
-    if (!placeable) options.push({ shape: sketch(sample.demand, 1, settings), cost: 0 });
+    if (!placeable) options.push({ shape: sketch(sample.demand, 1, settings), cost: 0, overrun: 1 });
+    const overrun = Math.max(1, ...options.map((option) => option?.overrun ?? 1));
     const busyUntilSeconds = Math.max(0, ...ends.map((end = 0) => end - nowSeconds));
-    tests.push({ ...sample, test, waiting, placeable });
+    tests.push({ ...sample, test, waiting, placeable, overrun });
     tasks.push({ needs, jobs: waiting.length, busyUntilSeconds, options });
     roughEnds.push(Math.max(busyUntilSeconds, waiting.length && readySeconds + sample.demand.forecast.durationSeconds));
     yield;
@@ -217,6 +229,6 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     },
     tests,
     pools,
-    priced: admitting.settings.pools.some(({ pricePerNodeHour }) => pricePerNodeHour !== undefined),
+    priced: tasks.some(({ options }) => options.some((option) => option?.cost)),
   };
 }

@@ -2,6 +2,7 @@ import { toSeconds } from '../../api/duration.ts';
 import { formatCpu, formatMemory } from '../../api/quantity.ts';
 import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
 import type { TestRun } from '../../api/testrun.ts';
+import type { Demand } from '../../planner/demand.ts';
 import { secondsOf, type Work } from '../../planner/pipeline/problem.ts';
 import { seededRandom } from '../../planner/pipeline/random.ts';
 import type { Placement } from '../../planner/pipeline/schedule.ts';
@@ -18,6 +19,7 @@ export interface PlannedPod {
   entry: TestStatus;
   /** As it will look, name included. */
   pod: PodView;
+  demand: Demand;
   startSeconds: number;
   endSeconds: number;
   pool: string | undefined;
@@ -62,10 +64,9 @@ const LIFE_SECONDS = 30;
 
 /** How many times its planned length the rest of the run must be allowed, to be safe. */
 function cautionOf(tests: readonly TestModel[]): number {
-  const late = tests.map(({ evidence, demand: { forecast } }) =>
-    evidence?.trust === 'trusted' ? forecast.curve.ends[2] : UNTRUSTED_OVERRUN * forecast.curve.ends[1],
-  );
-  return (RESERVE * sum(late)) / sum(tests.map(({ demand }) => demand.forecast.curve.ends[1]));
+  const seconds = tests.map(({ demand }) => demand.forecast.durationSeconds);
+  const overruns = tests.map(({ evidence, overrun }) => (evidence?.trust === 'trusted' ? overrun : UNTRUSTED_OVERRUN));
+  return (RESERVE * sum(seconds.map((length, index) => length * overruns[index]!))) / sum(seconds);
 }
 
 /** The pools that serve a job as well as its planned one, and how long they are worth waiting for to gain speed. */
@@ -147,6 +148,7 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
     return {
       entry: entries[job]!,
       pod,
+      demand: tests[taskOf[job]!]!.demand,
       startSeconds,
       endSeconds: nowSeconds + placement.endSeconds,
       pool: model.pools[problem.kinds[placement.kind]!.pool],

@@ -11,6 +11,9 @@ import {
   type TestRunSpec,
 } from '../../api/testrun.ts';
 
+/** Leaves room for the largest status in the object that etcd stores. */
+const MAX_SPEC_KIB = 512;
+
 const containers = z
   .array(
     z.looseObject({
@@ -88,6 +91,8 @@ export function faultOf(spec: TestRunSpec): string | undefined {
   }
   if (spec.tests.reduce((sum, test) => sum + mostShardsOf(test), 0) > MAX_PODS)
     return `spec.tests: may have at most ${MAX_PODS} tests and shards in all`;
+  if (JSON.stringify(spec).length > MAX_SPEC_KIB * 1024)
+    return `spec: is larger than ${MAX_SPEC_KIB} KiB; move what the tests share into the podTemplate`;
   const { deadline, notBefore } = spec;
   if (deadline && notBefore && !DURATION_PATTERN.test(deadline) && toSeconds(deadline) <= toSeconds(notBefore))
     return 'spec.deadline: must be after notBefore';

@@ -23,7 +23,7 @@ export async function forEachOf<T>(items: readonly T[], act: (item: T) => Promis
   if (failures.length > 0) throw failures[0];
 }
 
-async function unpin(client: KubeClient, pod: Ref): Promise<void> {
+export async function unpin(client: KubeClient, pod: Ref): Promise<void> {
   const patch = { metadata: { '$deleteFromPrimitiveList/finalizers': [RESULT_FINALIZER] } };
   await client.patch(PODS, pod, patch, { type: 'strategic' }).catch(ignoring(404));
 }

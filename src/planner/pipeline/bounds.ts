@@ -1,5 +1,5 @@
 import { sum } from '../../profile/statistics.ts';
-import { coreSecondsOf, leastOf, secondsOf, type Problem, type Room, type Shape, type Task } from './problem.ts';
+import { leastOf, secondsOf, type Problem, type Room, type Shape, type Task } from './problem.ts';
 
 /** Chains of needs, with every test on its fastest kind of machine and nothing in its way. */
 export interface Paths {
@@ -38,7 +38,8 @@ export function pathsOf({ tasks, releaseSeconds }: Problem): Paths {
 }
 
 const AREAS: [keyof Room, (shape: Shape, limitCores: number) => number][] = [
-  ['cores', coreSecondsOf],
+  // One that would use more than a machine has is counted as filling it.
+  ['cores', (shape, limitCores) => shape.coreSeconds * Math.min(1, limitCores / Math.max(1e-9, ...shape.cores))],
   ['requestCores', (shape) => shape.requestCores * secondsOf(shape)],
   ['memoryBytes', (shape) => shape.memoryBytes * secondsOf(shape)],
   ['pods', secondsOf],

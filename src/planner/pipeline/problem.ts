@@ -13,6 +13,8 @@ export interface Room {
 export interface Shape {
   edges: readonly number[];
   cores: readonly number[];
+  /** The CPU that it is counted on to use in all, which leaves out the margin in `cores`. */
+  coreSeconds: number;
   requestCores: number;
   memoryBytes: number;
 }
@@ -69,10 +71,6 @@ export function finish<Result>(work: Work<Result>): Result {
 
 export function secondsOf({ edges }: Shape): number {
   return edges[edges.length - 1]!;
-}
-
-export function coreSecondsOf({ edges, cores }: Shape, limitCores = Infinity): number {
-  return cores.reduce((sum, used, step) => sum + Math.min(used, limitCores) * (edges[step + 1]! - edges[step]!), 0);
 }
 
 /** The least of some measure over the kinds that a task can run on. */

@@ -56,11 +56,13 @@ export function sketch(demand: Demand, speed: number, { aggregate }: PlannerSett
   if (!sketches.has(forecast)) sketches.set(forecast, partsOf(forecast));
   const edges = lagSeconds > 0 ? [0, lagSeconds] : [0];
   const cores = lagSeconds > 0 ? [0] : [];
+  let coreSeconds = 0;
   for (const { seconds, work, squared, top } of sketches.get(forecast)!) {
     const deviation = Math.sqrt(Math.max(0, squared / seconds - (work / seconds) ** 2));
     const counted = aggregate === 'Forecast' ? Math.min(top, work / seconds + DEVIATIONS * deviation) : top;
     edges.push(edges.at(-1)! + seconds / speed);
     cores.push(Math.min(demand.limitCores, counted));
+    coreSeconds += (Math.min(demand.limitCores, aggregate === 'Forecast' ? work / seconds : top) * seconds) / speed;
   }
-  return { edges, cores, requestCores: demand.requests.cpuCores, memoryBytes: demand.peakMemoryBytes };
+  return { edges, cores, coreSeconds, requestCores: demand.requests.cpuCores, memoryBytes: demand.peakMemoryBytes };
 }

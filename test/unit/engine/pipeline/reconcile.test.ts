@@ -88,6 +88,7 @@ describe('tests', () => {
 describe('runs', () => {
   test.each([
     [[{ name: 'a', needs: ['b'] }], 'spec.tests[0].needs: no test is named "b"'],
+    [[{ name: 'a', args: ['x'.repeat(2 ** 19)] }], 'spec: is larger than 512 KiB'],
     [[{ name: 'a' }, { name: 'a' }], 'spec.tests[0].name: another test is named "a"'],
     [
       [
@@ -101,7 +102,7 @@ describe('runs', () => {
       [{ name: 'a', resources: { requests: { cpu: true } } }],
       'spec.tests[0].resources.requests.cpu: must be a quantity',
     ],
-  ])('a faulty spec stalls and finishes the run, with no pods: %j', (tests: any, message) => {
+  ])('a faulty spec stalls and finishes the run, with no pods: %#', (tests: any, message) => {
     const world = settled(tests);
     expect(world.condition('Stalled')?.message).toContain(message);
     expect(world.condition('Finished')?.status).toBe('True');
