@@ -4,7 +4,7 @@
  * a profile that is too high is packed more loosely and then corrects itself, while one too low feeds on itself.
  */
 import type { Run } from './run.ts';
-import { durationSeconds, meanCpuCores } from './series.ts';
+import { durationSeconds, meanCpuCores, workCoreSecondsOf } from './series.ts';
 import { clamp, mean, sum, variance } from './statistics.ts';
 
 /** A window's mean hides saturated moments, so saturation is counted in part from the lower of these shares on. */
@@ -18,6 +18,8 @@ const SELDOM_LOSS = 0.05;
 const ALWAYS_LOSS = 0.2;
 const MOST_LOSS = 0.75;
 const FEWEST_REFERENCES = 3;
+/** A run that did at least this share of another's work shows how fast that work goes. */
+const COMPARABLE_WORK = 0.8;
 /** How much a test is taken to vary before its runs tell. It counts as one more run. */
 const USUAL_VARIATION = 0.05;
 
@@ -54,7 +56,7 @@ export function withoutContention(
 
 /**
  * Starts from what saturation usually costs, and moves toward what earlier runs say as far as they agree with each
- * other: once by their length, and once by their mean CPU, which still holds when the amount of work differs.
+ * other: once by their length, and once by how long the same work took them, which holds when lengths vary.
  */
 function lostSeconds(
   tookSeconds: number,
@@ -68,20 +70,32 @@ function lostSeconds(
     .filter((run) => meanCpuCores(run) > 0)
     .toReversed()
     .toSorted((a, b) => (a.saturatedShare ?? 0) - (b.saturatedShare ?? 0));
-  const count = calmestFirst.length;
-  if (count === 0) return usualSeconds;
+  if (calmestFirst.length === 0) return usualSeconds;
 
-  const estimate = (aloneSecondsLike: (run: Run) => number): number => {
-    const all = calmestFirst.map(aloneSecondsLike);
-    const expected = mean(all.slice(0, Math.max(FEWEST_REFERENCES, count / 2)));
-    const scatter = variance(all) / (mean(all) ** 2 || 1);
+  const estimate = (aloneSeconds: readonly number[]): number => {
+    const count = aloneSeconds.length;
+    const expected = mean(aloneSeconds.slice(0, Math.max(FEWEST_REFERENCES, count / 2)));
+    const scatter = variance(aloneSeconds) / (mean(aloneSeconds) ** 2 || 1);
     const doubt = (tookSeconds ** 2 * ((count - 1) * scatter + USUAL_VARIATION ** 2)) / count;
     const belief = usualSeconds ** 2 / (usualSeconds ** 2 + doubt);
     return belief * (tookSeconds - expected) + (1 - belief) * usualSeconds;
   };
+  const asLarge = calmestFirst.filter((run) => workCoreSecondsOf(run) >= COMPARABLE_WORK * workCoreSeconds);
+  const comparable = asLarge.length >= FEWEST_REFERENCES ? asLarge : calmestFirst;
   return Math.max(
     0,
-    estimate(durationSeconds),
-    estimate((run) => workCoreSeconds / meanCpuCores(run)),
+    estimate(calmestFirst.map(durationSeconds)),
+    estimate(comparable.map((run) => secondsToDo(run, workCoreSeconds))),
   );
+}
+
+/** How long the run took over its first `coreSeconds` of work. Past its end, it goes on at its mean. */
+function secondsToDo(run: Run, coreSeconds: number): number {
+  let left = coreSeconds;
+  for (let step = 0; step < run.cpuCores.length; step++) {
+    const cores = run.cpuCores[step]!;
+    if (cores * run.stepSeconds > left) return step * run.stepSeconds + left / cores;
+    left -= cores * run.stepSeconds;
+  }
+  return durationSeconds(run) + left / meanCpuCores(run);
 }

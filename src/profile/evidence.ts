@@ -3,7 +3,7 @@ import { lastChange } from './change.ts';
 import { declares, shapedRuns } from './history.ts';
 import { memoryNeedBytes, memoryUseOf } from './memory.ts';
 import type { Evidence, Profile, Run } from './run.ts';
-import { durationSeconds, meanCpuCores } from './series.ts';
+import { durationSeconds, meanCpuCores, workCoreSecondsOf } from './series.ts';
 import { atShardCount } from './shards.ts';
 import { highest, mean, median, sum } from './statistics.ts';
 
@@ -51,9 +51,10 @@ function sinceChange(runs: readonly Run[]): Belief {
 
 /** A test that has grown may time out before it ever shows its new shape. */
 function withLowerBounds(belief: Belief, cutShort: readonly Run[], shards: number): Belief {
-  const work = (run: Run): number => meanCpuCores(run) * durationSeconds(run);
-  const mostWork = highest(belief.runs.map(work));
-  const outgrown = cutShort.filter((run) => (run.shards ?? 1) === shards && work(run) > OUTGROWN * mostWork + 1);
+  const mostWork = highest(belief.runs.map(workCoreSecondsOf));
+  const outgrown = cutShort.filter(
+    (run) => (run.shards ?? 1) === shards && workCoreSecondsOf(run) > OUTGROWN * mostWork + 1,
+  );
   return outgrown.length > 0 ? { trust: 'changed', runs: grownTo(belief.runs, outgrown) } : belief;
 }
 

@@ -24,6 +24,10 @@ export function durationSeconds(run: Curves): number {
 
 export const meanCpuCores = memoize((run: Curves) => mean(run.cpuCores));
 
+export function workCoreSecondsOf(run: Curves): number {
+  return meanCpuCores(run) * durationSeconds(run);
+}
+
 export const peakCpuCores = memoize((run: Curves) => highest(run.cpuCores));
 
 /** The highest working set that was sampled; 0 where memory was not measured. */

@@ -307,6 +307,13 @@ describe('a saturated node', () => {
     expect(learned.saturatedShare).toBeCloseTo(0.6);
   });
 
+  test('is seen through in a test whose length varies, by how long the same work took before', () => {
+    const earlier = [0, 0, 40, 200, 90, 0, 300].map((rest) =>
+      run(0, 0, { cpuCores: [...flat(6, 4), ...flat(rest, 1)] }),
+    );
+    expect(meanCpuCores(learn(flat(12, 2), () => 8, earlier))).toBeGreaterThan(3.8);
+  });
+
   test('does not hide that a test needs twice the CPU', () => {
     const learned = learn([...flat(60, 3), ...flat(60, 1)], () => 8);
     expect(meanCpuCores(learned)).toBeGreaterThan(3.8);
