@@ -7,13 +7,14 @@
 // are raised, which takes a look at the nodes. The same requests for a namespace that is not enforced give the floor.
 // The first two seconds warm the process up and are not counted, but most profiles are first read after them.
 import { readFileSync } from 'node:fs';
-import { Agent, request } from 'node:https';
+import { Agent, request, type RequestOptions } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OPTIONS } from '../src/api/adoption.ts';
-import { DEFAULT_NAMESPACE, operatorServerName, WEBHOOK_PATH } from '../src/api/installation.ts';
+import { DEFAULT_NAMESPACE, operatorServerName, WEBHOOK_CONFIGURATION } from '../src/api/installation.ts';
 import { LABELS } from '../src/api/names.ts';
+import { WEBHOOK_CONFIGURATIONS } from '../src/kube/installation.ts';
 import { CI_PODS, inNamespace } from '../test/support/ci-pods.ts';
 import { storeProfile } from '../test/support/ci-profiles.ts';
 import { inParallel, startControlPlane } from '../test/support/control-plane.ts';
@@ -31,13 +32,12 @@ function podOf(namespace: string, job: number) {
   return pod;
 }
 
-async function load(agent: Agent, port: number, namespace: string, seconds: number) {
+async function load(options: RequestOptions, namespace: string, seconds: number) {
   const bodies = JOBS.map((job) =>
     Buffer.from(
       JSON.stringify({ request: { uid: `${job}`, namespace, operation: 'CREATE', object: podOf(namespace, job) } }),
     ),
   );
-  const options = { agent, host: '127.0.0.1', port, path: WEBHOOK_PATH, method: 'POST' };
   const ask = (body: Buffer) =>
     new Promise<{ ms: number; reply: string }>((resolve, reject) => {
       const sentMs = performance.now();
@@ -79,17 +79,20 @@ export default async function run(): Promise<Figure[]> {
         20,
       );
     });
-    const past = await startPast(cluster, { metricsServer: { enabled: true } });
+    const past = await startPast(cluster);
     const { webhookPort } = past.operators[0]!;
     const ca = readFileSync(join(past.schedulerTls, 'ca.crt'));
     const agent = new Agent({ keepAlive: true, maxSockets: 16, ca, servername: operatorServerName(DEFAULT_NAMESPACE) });
+    const { webhooks } = (await cluster.client.get(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION }))!;
+    const { path } = webhooks![0]!.clientConfig.service!;
+    const options = { agent, host: '127.0.0.1', port: webhookPort, path, method: 'POST' };
 
-    await load(agent, webhookPort, namespace, 2);
+    await load(options, namespace, 2);
     const cpuSeconds = () => past.metric('process_cpu_seconds_total');
     const cpuBefore = await cpuSeconds();
-    const enforced = await load(agent, webhookPort, namespace, SECONDS);
+    const enforced = await load(options, namespace, SECONDS);
     const cpuMs = (1000 * ((await cpuSeconds()) - cpuBefore)) / (SECONDS * PODS_PER_SECOND);
-    const floor = await load(agent, webhookPort, 'default', 10);
+    const floor = await load(options, 'default', 10);
     agent.destroy();
     return [
       { name: 'pods sized', value: enforced.sizedPercent, unit: '%', atLeast: 100 },

@@ -41,7 +41,7 @@ beforeAll(async () => {
   await cluster.apply([crdOf('Workflow'), crdOf('EphemeralRunner')]);
   await cluster.addNodes(4, { cpu: 64, memory: '256Gi' });
   kubelet = await cluster.startKubelet(() => ({}));
-  past = await startPast(cluster, { metricsServer: { enabled: true }, adoption: { rules: RULES } });
+  past = await startPast(cluster, { adoption: { rules: RULES } });
 });
 afterAll(() => cluster?.stop());
 
