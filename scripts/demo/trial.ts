@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
 import { API_VERSION, LABELS } from '../../src/api/names.ts';
 import { formatCpu, parseQuantity } from '../../src/api/quantity.ts';
+import { addResources, NO_RESOURCES } from '../../src/api/resources.ts';
 import type { TestRun } from '../../src/api/testrun.ts';
 import { NODES, PODS } from '../../src/kube/resources.ts';
 import { effectiveRequests } from '../../src/pods/requests.ts';
 import type { Profile } from '../../src/profile/run.ts';
-import { highest, median, sum } from '../../src/profile/statistics.ts';
+import { highest, median } from '../../src/profile/statistics.ts';
 import { IMAGES, type NodeCluster } from '../../test/support/node/cluster.ts';
 import { runToEnd, untilLearned } from '../../test/support/testruns.ts';
 
@@ -22,7 +23,12 @@ const LOAD_WINDOW_SECONDS = 3;
 const PROGRAM = readFileSync(join(import.meta.dirname, 'phases.cjs'), 'utf8');
 
 /** The tests are too short for metrics-server, and a second replica of anything would only take room from them. */
-const VALUES = { agent: { enabled: true }, operator: { replicas: 1 }, scheduler: { replicas: 1 } };
+const VALUES = {
+  metricsServer: { enabled: false },
+  agent: { enabled: true },
+  operator: { replicas: 1 },
+  scheduler: { replicas: 1 },
+};
 
 export interface Arm {
   name: string;
@@ -59,6 +65,7 @@ export interface Trial {
   nodeCores: number;
   /** Allocatable, less what the cluster's and PAST's own pods request. */
   freeCores: number;
+  freeMemoryBytes: number;
   peakCores: number;
 }
 
@@ -67,12 +74,16 @@ export async function setUpTrial(cluster: NodeCluster): Promise<Trial> {
   await cluster.installPast(VALUES);
   const [node] = await cluster.client.list(NODES);
   const others = await cluster.client.list(PODS);
-  const allocatable = parseQuantity(node!.status!.allocatable!.cpu!);
-  const freeCores = allocatable - sum(others.map((pod) => effectiveRequests(pod).cpuCores));
+  const { cpu, memory } = node!.status!.allocatable!;
+  const taken = others.map((pod) => effectiveRequests(pod)).reduce(addResources, NO_RESOURCES);
+  const [freeCores, freeMemoryBytes] = [
+    parseQuantity(cpu!) - taken.cpuCores,
+    parseQuantity(memory!) - taken.memoryBytes,
+  ];
   const nodeCores = parseQuantity(node!.status!.capacity!.cpu!);
   // A fifth of the node is left for the kubelet, the control plane and starting containers.
   const peakCores = Math.floor(100 * Math.min(0.4 * nodeCores, freeCores / 2)) / 100;
-  return { cluster, namespace: await cluster.namespace('sample'), nodeCores, freeCores, peakCores };
+  return { cluster, namespace: await cluster.namespace('sample'), nodeCores, freeCores, freeMemoryBytes, peakCores };
 }
 
 function testRunOf({ namespace, peakCores }: Trial, { name, scheduler, requestShare = 1, alone }: Arm): TestRun {

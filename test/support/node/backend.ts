@@ -1,8 +1,8 @@
 import type { NodeCluster } from './cluster.ts';
 
 export interface NodeClusterOptions {
-  /** Cores kept from pods for the cluster's own processes. Default: 0. */
-  reservedCpu?: number;
+  /** Installs the real metrics-server, on a backend that can pull it. */
+  metricsServer?: boolean;
 }
 
 export interface RunningCluster {

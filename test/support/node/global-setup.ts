@@ -5,7 +5,7 @@ import { startNodeCluster } from './start.ts';
 
 export default async function setUp(project: TestProject): Promise<() => Promise<void>> {
   await build();
-  const { cluster, stop } = await startNodeCluster();
+  const { cluster, stop } = await startNodeCluster({ metricsServer: true });
   project.provide('nodeCluster', cluster.info);
   return stop;
 }

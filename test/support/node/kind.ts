@@ -1,4 +1,4 @@
-// The real-node tier's backend where Docker works: a one-node kind cluster with the real metrics-server.
+// The real-node tier's backend where Docker works: a one-node kind cluster.
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { isIPv4 } from 'node:net';
@@ -18,16 +18,13 @@ export const kind: Backend = {
     for (const name of ['kind', 'kubectl', 'helm'] as const) tool(name);
   },
 
-  async start({ reservedCpu = 0 }) {
+  async start({ metricsServer }) {
     const name = `past-${randomUUID().slice(0, 8)}`;
     const sandbox = new Sandbox(`'${tool('kind')}' delete cluster --name=${name} --kubeconfig="$1/kubeconfig"`);
     const kubeconfig = join(sandbox.dir, 'kubeconfig');
     const config = sandbox.write('kind.json', {
       apiVersion: 'kind.x-k8s.io/v1alpha4',
       kind: 'Cluster',
-      kubeadmConfigPatches: [
-        JSON.stringify({ kind: 'KubeletConfiguration', systemReserved: { cpu: `${reservedCpu}` } }),
-      ],
       nodes: [
         {
           role: 'control-plane',
@@ -62,7 +59,7 @@ export const kind: Backend = {
         exposeHost: gateways.split(' ').find(isIPv4) ?? '',
         values: {},
       });
-      await installMetricsServer(cluster);
+      if (metricsServer) await installMetricsServer(cluster);
       return { cluster, stop: () => sandbox.close() };
     });
   },
