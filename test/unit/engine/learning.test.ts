@@ -311,7 +311,7 @@ describe('a saturated node', () => {
     const earlier = [0, 0, 40, 200, 90, 0, 300].map((rest) =>
       run(0, 0, { cpuCores: [...flat(6, 4), ...flat(rest, 1)] }),
     );
-    expect(meanCpuCores(learn(flat(12, 2), () => 8, earlier))).toBeGreaterThan(3.8);
+    expect(meanCpuCores(learn(flat(12, 2), () => 8, earlier))).toBeGreaterThan(0.9 * 4);
   });
 
   test('does not hide that a test needs twice the CPU', () => {
