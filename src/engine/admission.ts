@@ -1,6 +1,7 @@
 import { fitsWithin } from '../api/resources.ts';
+import type { Demand } from '../planner/demand.ts';
 import { type Placement, placeLater, placeNow, type Seeker } from '../planner/placement.ts';
-import { T } from '../planner/slowdown.ts';
+import { T } from '../profile/forecast-curve.ts';
 import { type Eligible, eligibleOf } from './cluster.ts';
 import type { Entry } from './entry.ts';
 import type { Ledger } from './ledger.ts';
@@ -16,6 +17,8 @@ const GRACE_PER_POD_SECONDS = 0.05;
 /** A pass gives up after this many fruitless checks for each node that it looks at. */
 const CHECKS_PER_NODE = 24;
 const MAX_RESERVATIONS = 16;
+const LARGE_SHARE = 0.5;
+const MAX_YIELD_SECONDS = 300;
 
 /** Decides which waiting pods go now, and which hold a reservation that the others must keep clear of. */
 export function admit(ledger: Ledger, nowSeconds: number): void {
@@ -54,12 +57,43 @@ export function canHold({ nodes }: Eligible, requests: Entry['pod']['requests'])
   return false;
 }
 
+/** Whether neither has a claim to go before the other, beyond having come first. */
+function areEquals({ pod: a }: Entry, { pod: b }: Entry): boolean {
+  return a.priority === b.priority && a.namespace === b.namespace;
+}
+
+/** Smaller tests would otherwise take every gap: from a large test at once, and from any test in the end. */
+function mayReserve(
+  entry: Entry,
+  { forecast, peakMemoryBytes }: Demand,
+  { largest }: Eligible,
+  nowSeconds: number,
+): boolean {
+  return (
+    entry.urgent ||
+    entry.advice !== undefined ||
+    forecast.peakCores > LARGE_SHARE * largest.cpuCores ||
+    peakMemoryBytes > LARGE_SHARE * largest.memoryBytes ||
+    nowSeconds - entry.refusedSeconds >= Math.min(MAX_YIELD_SECONDS, T.pat! * forecast.durationSeconds)
+  );
+}
+
+/** A pod that found no room, and the nodes that it tried. */
+interface Refusal {
+  entry: Entry;
+  seeker: Seeker<NodeState>;
+  nodes: Iterable<NodeState>;
+}
+
+/** One walk down the queue. */
 class Pass {
   private readonly ledger: Ledger;
   private readonly nowSeconds: number;
   private readonly formerNodes = new Map<Entry, NodeState>();
   private readonly planned = new Set<NodeState>();
   private released: Entry[] = [];
+  /** Pods that let their equals go first for now, which packs nodes better than keeping room for them would. */
+  private yielding: Refusal[] = [];
   private fruitlessChecks = 0;
 
   constructor(ledger: Ledger, nowSeconds: number) {
@@ -88,40 +122,81 @@ class Pass {
     }
     const nodes = untried ? eligible.nodes : [...ledger.cluster.open].filter((node) => eligible.nodes.has(node));
     if (Array.isArray(nodes) && nodes.length === 0) return 'skip';
+    if (this.yielding[0] && !areEquals(this.yielding[0].entry, entry)) {
+      for (const refusal of this.yielding.splice(0)) this.reserve(refusal);
+    }
 
     const seeker = ledger.seeker(entry.pod, eligible, entry.waitedSeconds(nowSeconds), nowSeconds);
     const attempt = placeNow(seeker, nodes, nowSeconds);
-    if (attempt.placements[0]) return this.release(entry, attempt.placements[0]);
+    if (attempt.placements[0]) {
+      const placement = this.preferred(entry, seeker, eligible, attempt.placements[0]);
+      if (placement.booking.state === 'reserved') ledger.queue.untried.delete(cohort);
+      return this.take(entry, placement);
+    }
 
     this.fruitlessChecks += Math.max(0.1, attempt.checks);
     cohort.obstacle = attempt.obstacle;
     cohort.nearest = attempt.site;
     ledger.queue.untried.delete(cohort);
     if (entry.booking) return 'next';
-    return this.reserve(entry, seeker, nodes);
+    entry.refusedSeconds = Math.min(entry.refusedSeconds, nowSeconds);
+    if (mayReserve(entry, seeker.demand(), eligible, nowSeconds)) return this.reserve({ entry, seeker, nodes });
+    this.yielding.push({ entry, seeker, nodes });
+    return 'skip';
   }
 
-  private reserve(entry: Entry, seeker: Seeker<NodeState>, nodes: Iterable<NodeState>): Verdict {
+  /** A pod holds out for a node that it prefers, for no longer in all than that node saves it. */
+  private preferred(
+    entry: Entry,
+    seeker: Seeker<NodeState>,
+    { nodes }: Eligible,
+    now: Placement<NodeState>,
+  ): Placement<NodeState> {
+    if (!seeker.costSeconds) return now;
     const { ledger, nowSeconds } = this;
-    if (ledger.reserving.size >= (T.res ?? MAX_RESERVATIONS)) return 'skip';
+    const worthSeconds = seeker.costSeconds(now.site) - Math.max(0, nowSeconds - entry.refusedSeconds);
+    const better = [...nodes].filter((node) => seeker.costSeconds!(node) < worthSeconds);
+    if (better.length === 0 || entry.urgent) return now;
+    const former = entry.node ?? this.formerNodes.get(entry);
+    ledger.lift(entry);
+    const latestSeconds = nowSeconds + worthSeconds - Math.min(...better.map((node) => seeker.costSeconds!(node)));
+    const later = placeLater(
+      seeker,
+      better,
+      { state: 'reserved', fromSeconds: nowSeconds, latestSeconds },
+      nowSeconds,
+      former,
+    );
+    if (!later || later.booking.startSeconds - nowSeconds + later.costSeconds >= worthSeconds) return now;
+    entry.refusedSeconds = Math.min(entry.refusedSeconds, nowSeconds);
+    if (later.booking.startSeconds <= nowSeconds) later.booking.state = 'held';
+    return later;
+  }
+
+  private reserve({ entry, seeker, nodes }: Refusal): Verdict {
+    const { ledger, nowSeconds } = this;
+    if (ledger.reserving.size >= MAX_RESERVATIONS) return 'skip';
     const taken = new Set(Array.from(ledger.reserving, ({ node }) => node));
     const free = [...nodes].filter((node) => !taken.has(node));
-    if (entry.pod.initGate === 'closed') {
-      const latestSeconds = Math.min(nowSeconds + GATE_LEAD_SECONDS, entry.budgetEndSeconds());
-      const soon = placeLater(seeker, free, { state: 'held', fromSeconds: nowSeconds, latestSeconds }, nowSeconds);
-      if (soon) return this.release(entry, soon);
-    }
+    if (free.length === 0) return 'skip';
     const window = { state: 'reserved', fromSeconds: nowSeconds, latestSeconds: Infinity } as const;
     const later = placeLater(seeker, free, window, nowSeconds, this.formerNodes.get(entry));
     if (!later) return 'skip';
-    ledger.book(entry, later.site, later.booking);
-    return 'next';
+    const { site, booking } = later;
+    const soon = booking.startSeconds <= Math.min(nowSeconds + GATE_LEAD_SECONDS, entry.budgetEndSeconds());
+    if (soon && entry.pod.initGate === 'closed') {
+      booking.state = 'held';
+      if (typeof site.timeline.check(booking, nowSeconds) !== 'number') booking.state = 'reserved';
+    }
+    return this.take(entry, later);
   }
 
-  private release(entry: Entry, { site, booking }: Placement<NodeState>): Verdict {
+  private take(entry: Entry, { site, booking }: Placement<NodeState>): Verdict {
     this.ledger.book(entry, site, booking);
-    this.released.push(entry);
-    this.planned.add(site);
+    if (booking.state === 'held') {
+      this.released.push(entry);
+      this.planned.add(site);
+    }
     return 'next';
   }
 
@@ -140,6 +215,7 @@ class Pass {
       }
     }
     this.released = [];
+    this.yielding = [];
     // What the runs lose from here on is charged by the plan that includes the newcomers.
     for (const { timeline } of this.planned) timeline.plan(nowSeconds);
     this.planned.clear();

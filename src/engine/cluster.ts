@@ -13,6 +13,7 @@ export interface Eligible {
 
 const ELIGIBLE_SETS_KEPT = 512;
 const STALE_SWEEP_SECONDS = 5;
+const DEPARTED_SECONDS = 60;
 /** However large the cluster, time alone reopens this many nodes a second. Freed room reopens a node at once. */
 const RECHECKS_PER_SECOND = 32;
 const IDLE_RECHECK_SECONDS = 10;
@@ -25,6 +26,7 @@ export class Cluster {
   nextRecheckSeconds = 0;
   private readonly settings: PlannerSettings;
   private readonly neighbours = new Map<string, Neighbour>();
+  private readonly departures = new Map<string, { node: NodeState; seconds: number }>();
   private readonly eligibleSets = new Map<string, Eligible>();
   private sweptSeconds = -Infinity;
 
@@ -56,12 +58,23 @@ export class Cluster {
     if (!node.view && node.neighbours.size + node.timeline.bookings.size === 0) this.nodes.delete(node.name);
   }
 
-  neighbour(uid: string): Neighbour | undefined {
-    return this.neighbours.get(uid);
+  /** The node of a neighbour, or of a pod that has lately left. */
+  nodeOf(uid: string): NodeState | undefined {
+    return (this.neighbours.get(uid) ?? this.departures.get(uid))?.node;
   }
 
-  setNeighbour({ uid, node: name, phase, requests }: PodView): void {
-    if (name === undefined || phase === 'ended') return this.removeNeighbour(uid);
+  /** Samples come late, so those of a pod that has left must still be told from the rest of its node's usage. */
+  departed(uid: string, node: NodeState, nowSeconds: number): void {
+    this.departures.set(uid, { node, seconds: nowSeconds });
+    node.podLeft(uid);
+    for (const [oldest, { seconds }] of this.departures) {
+      if (seconds > nowSeconds - DEPARTED_SECONDS) break;
+      this.departures.delete(oldest);
+    }
+  }
+
+  setNeighbour({ uid, node: name, phase, requests }: PodView, nowSeconds: number): void {
+    if (name === undefined || phase === 'ended') return this.removeNeighbour(uid, nowSeconds);
     const before = this.neighbours.get(uid)?.requests;
     if (before?.cpuCores === requests.cpuCores && before.memoryBytes === requests.memoryBytes) return;
     const neighbour = { node: this.node(name), requests };
@@ -71,12 +84,12 @@ export class Cluster {
     if (before) this.freed(neighbour.node);
   }
 
-  removeNeighbour(uid: string): void {
+  removeNeighbour(uid: string, nowSeconds: number): void {
     const node = this.neighbours.get(uid)?.node;
     if (!node) return;
     this.neighbours.delete(uid);
     node.neighbours.delete(uid);
-    node.podLeft(uid);
+    this.departed(uid, node, nowSeconds);
     node.recount();
     this.freed(node);
   }

@@ -1,5 +1,4 @@
 import { addResources, NO_RESOURCES, type Resources } from '../api/resources.ts';
-import type { NodeSample, PodSample } from '../api/usage.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import { admit, canHold, eligibleFor, graceEndSeconds } from './admission.ts';
 import { filter, settle, tryGate } from './binding.ts';
@@ -9,6 +8,7 @@ import { Learner } from './learning.ts';
 import { type EngineOptions, Ledger } from './ledger.ts';
 import { outlookOf, outlooksOf } from './outlook.ts';
 import { AdvanceReservations } from './reservations.ts';
+import { takeInUsage } from './usage.ts';
 import { explainQueued } from './waits.ts';
 
 /** How long a pod with no gate is left to reach the extender by itself, before the engine prompts kube-scheduler. */
@@ -38,10 +38,10 @@ export class Engine implements Scheduler {
       case 'pod':
         return this.onPod(event.pod, nowSeconds);
       case 'podGone':
-        this.ledger.cluster.removeNeighbour(event.uid);
-        return this.forget(event.uid);
+        this.ledger.cluster.removeNeighbour(event.uid, nowSeconds);
+        return this.forget(event.uid, nowSeconds);
       case 'usage':
-        return this.onUsage(event.pods, event.nodes, nowSeconds);
+        return takeInUsage(this.ledger, event.pods, event.nodes, nowSeconds);
       case 'advice':
         return this.onAdvice(event.uid, event.advice, nowSeconds);
       case 'upcoming':
@@ -148,19 +148,19 @@ export class Engine implements Scheduler {
     }
   }
 
-  private forget(uid: string): void {
+  private forget(uid: string, nowSeconds: number): void {
     const entry = this.ledger.entries.get(uid);
-    if (entry) this.ledger.drop(entry);
+    if (entry) this.ledger.drop(entry, nowSeconds);
   }
 
   private onPod(pod: PodView, nowSeconds: number): void {
     const { ledger } = this;
     if (pod.role !== 'managed') {
-      this.forget(pod.uid);
-      return ledger.cluster.setNeighbour(pod);
+      this.forget(pod.uid, nowSeconds);
+      return ledger.cluster.setNeighbour(pod, nowSeconds);
     }
-    ledger.cluster.removeNeighbour(pod.uid);
-    if (pod.phase === 'ended') return this.forget(pod.uid);
+    ledger.cluster.removeNeighbour(pod.uid, nowSeconds);
+    if (pod.phase === 'ended') return this.forget(pod.uid, nowSeconds);
 
     let entry = ledger.entries.get(pod.uid);
     const before = entry?.announced ? entry.pod : undefined;
@@ -215,6 +215,8 @@ export class Engine implements Scheduler {
         nowSeconds,
         Math.max(entry.earliestStartSeconds, pod.startedSeconds ?? nowSeconds),
       );
+      if (pod.startedSeconds !== undefined && entry.earliestStartSeconds > -Infinity)
+        node.clockBehindSeconds = booking.startSeconds - pod.startedSeconds;
       ledger.book(entry, node, booking);
     }
     ledger.move(entry, 'started');
@@ -238,34 +240,10 @@ export class Engine implements Scheduler {
     });
   }
 
-  private onUsage(pods: readonly PodSample[], nodes: readonly NodeSample[], nowSeconds: number): void {
-    const { cluster, entries } = this.ledger;
-    for (const { node: name, cpuCores, fromSeconds, toSeconds } of nodes) {
-      const node = cluster.nodes.get(name);
-      if (node && cpuCores !== undefined)
-        node.overload = node.timeline.measured(cpuCores, toSeconds - fromSeconds, nowSeconds);
-    }
-    for (const sample of pods) {
-      const entry = entries.get(sample.uid);
-      const node = entry?.node ?? cluster.neighbour(sample.uid)?.node;
-      node?.samplePod(sample, nowSeconds);
-      const startedSeconds = entry?.pod.startedSeconds;
-      if (!node || !entry) node?.recount();
-      else if (startedSeconds !== undefined) {
-        const { cpuCores, memoryBytes, fromSeconds, toSeconds } = sample;
-        if (cpuCores !== undefined)
-          entry.booking!.observe(fromSeconds - startedSeconds, toSeconds - startedSeconds, cpuCores * node.overload);
-        if (memoryBytes !== undefined) entry.booking!.observeMemory(memoryBytes);
-        node.timeline.changed();
-      }
-    }
-    for (const sample of nodes) cluster.nodes.get(sample.node)?.sampleNode(sample, nowSeconds);
-  }
-
   private onTimer(entry: Entry, unexplained: Entry[], nowSeconds: number): void {
     const { ledger } = this;
     const { pod } = entry;
-    if (nowSeconds >= ledger.forgottenSeconds(entry)) return ledger.drop(entry);
+    if (nowSeconds >= ledger.forgottenSeconds(entry)) return ledger.drop(entry, nowSeconds);
     switch (entry.stage) {
       case 'idle':
         return ledger.move(entry, 'queued', nowSeconds);

@@ -40,6 +40,8 @@ export class Entry {
   dueSeconds = Infinity;
 
   cohort: Cohort | undefined;
+  /** When its turn first came and there was no room. */
+  refusedSeconds = Infinity;
   /** Its wait budget is nearly spent, or it takes up an advance reservation. */
   urgent = false;
   /** Its wait budget is spent. */

@@ -88,8 +88,8 @@ export class Ledger {
     return entry;
   }
 
-  drop(entry: Entry): void {
-    entry.node?.podLeft(entry.pod.uid);
+  drop(entry: Entry, nowSeconds: number): void {
+    if (entry.node && entry.booking?.state === 'running') this.cluster.departed(entry.pod.uid, entry.node, nowSeconds);
     this.unbook(entry);
     this.move(entry, 'idle');
     this.timers.remove(entry);

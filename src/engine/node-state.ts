@@ -15,6 +15,12 @@ interface Reading extends Resources {
   expiresSeconds: number;
 }
 
+interface PodReading extends Reading {
+  /** On the node's clock. */
+  toSeconds: number;
+  left: boolean;
+}
+
 /** Until its node is known, nothing is placed on a timeline, and nothing that is there is held back. */
 const UNKNOWN_CAPACITY = { allocatable: { cpuCores: 1e6, memoryBytes: Infinity }, maxPods: Infinity };
 const MIN_FRESH_SECONDS = 30;
@@ -30,10 +36,12 @@ export class NodeState implements Site {
   draining = false;
   /** When the waiting pods should next try it, if nothing frees room before. */
   recheckSeconds = 0;
+  /** How far its clock is behind ours, as the start of its latest run showed. */
+  clockBehindSeconds = 0;
   /** Demand over use at the last sample. */
   overload = 1;
   /** The latest usage of each sampled pod. That of an ended pod stays a while, as it does in the node's own samples. */
-  private readonly readings = new Map<string, Reading>();
+  private readonly readings = new Map<string, PodReading>();
   /** The node's usage that no sampled pod accounts for. */
   private unexplained: Reading | undefined;
 
@@ -49,25 +57,34 @@ export class NodeState implements Site {
     this.timeline.changed();
   }
 
-  samplePod({ uid, cpuCores, memoryBytes, fromSeconds, toSeconds }: PodSample, nowSeconds: number): void {
+  samplePod(
+    { uid, cpuCores, memoryBytes, fromSeconds, toSeconds }: PodSample,
+    left: boolean,
+    nowSeconds: number,
+  ): void {
     const last = this.readings.get(uid);
     this.readings.set(uid, {
       cpuCores: cpuCores ?? last?.cpuCores ?? 0,
       memoryBytes: memoryBytes ?? last?.memoryBytes ?? 0,
+      toSeconds,
+      left,
       expiresSeconds: nowSeconds + freshSeconds(toSeconds - fromSeconds),
     });
   }
 
-  /** The pod's last usage counts against the node's for one more sample. */
   podLeft(uid: string): void {
     const reading = this.readings.get(uid);
-    if (reading) reading.expiresSeconds = -Infinity;
+    if (reading) reading.left = true;
   }
 
   /** Call after the samples of its pods that came with it. */
   sampleNode({ cpuCores, memoryBytes, fromSeconds, toSeconds }: NodeSample, nowSeconds: number): void {
     let [knownCores, knownBytes] = [0, 0];
-    for (const reading of this.readings.values()) {
+    for (const [uid, reading] of this.readings) {
+      if (reading.left && reading.toSeconds <= fromSeconds) {
+        this.readings.delete(uid);
+        continue;
+      }
       knownCores += reading.cpuCores;
       knownBytes += reading.memoryBytes;
     }
@@ -110,7 +127,11 @@ export class NodeState implements Site {
       if (reading) sampled = addResources(sampled, maxResources(neighbour.requests, reading));
       else unsampled = addResources(unsampled, neighbour.requests);
     }
-    const use = addResources(sampled, maxResources(unsampled, this.unexplained ?? NO_RESOURCES));
+    // The node's own figure includes the system, whose cores are outside allocatable already.
+    const { allocatable, capacityCpuCores = allocatable.cpuCores } = this.timeline.capacity;
+    const { cpuCores, memoryBytes } = this.unexplained ?? NO_RESOURCES;
+    const rest = { cpuCores: cpuCores - (capacityCpuCores - allocatable.cpuCores), memoryBytes };
+    const use = addResources(sampled, maxResources(unsampled, rest));
     this.timeline.background = { pods: this.neighbours.size, requests, use };
     this.timeline.changed();
   }

@@ -63,15 +63,13 @@ export function explainGate(ledger: Ledger, entry: Entry, reason: keyof typeof M
   });
 }
 
-/** Whether only reservations keep the pod off a node. */
+/** Whether the node has room for the pod at its very peak, so that only others' reservations keep it off. */
 function isReservedAway(ledger: Ledger, entry: Entry, { timeline }: NodeState, nowSeconds: number): boolean {
-  if (entry.booking || timeline.summary().reservedCores === 0) return false;
+  if (![...timeline.bookings].some((other) => other.state === 'reserved' && other !== entry.booking)) return false;
   const booking = new Booking(entry.pod.uid, ledger.demand(entry.pod), 'held', nowSeconds);
-  const { meanCores } = timeline.summary();
-  return (
-    !timeline.shortage(booking) &&
-    meanCores + booking.demand.forecast.peakCores <= timeline.capacity.allocatable.cpuCores
-  );
+  const { cpuCores } = timeline.capacity.allocatable;
+  const spareCores = cpuCores - timeline.summary().meanCores;
+  return !timeline.shortage(booking) && Math.min(cpuCores, booking.demand.forecast.peakCores) <= spareCores;
 }
 
 /** When a pod with `aheadCoreSeconds` of work before it in the queue may start. Rough. */

@@ -52,10 +52,14 @@ export class Booking {
     return nowSeconds + Math.max(0, offsetSeconds + curve.ends[1]);
   }
 
-  /** Takes in the CPU that it asked for over a window, given in seconds since its time zero. */
-  observe(fromSeconds: number, toSeconds: number, cpuCores: number): void {
-    const toAge = toSeconds - this.lostSeconds;
-    if (toAge > 0) this.follow().observe(Math.max(0, fromSeconds - this.lostSeconds), toAge, cpuCores);
+  /**
+   * Takes in the CPU that it asked for over a window, given in seconds since its time zero. `lostSinceSeconds` is the
+   * part of its lost time that came after the window.
+   */
+  observe(fromSeconds: number, toSeconds: number, cpuCores: number, lostSinceSeconds: number): void {
+    const lostSeconds = Math.max(0, this.lostSeconds - lostSinceSeconds);
+    if (toSeconds > lostSeconds)
+      this.follow().observe(Math.max(0, fromSeconds - lostSeconds), toSeconds - lostSeconds, cpuCores);
   }
 
   /** Books more memory for a run that uses more than was foreseen. True if it did. */

@@ -1,4 +1,4 @@
-import { type Curve, HORIZON_SECONDS, SLOT_COUNT, SLOT_EDGES, slotAt } from '../profile/forecast-curve.ts';
+import { type Curve, HORIZON_SECONDS, SLOT_COUNT, SLOT_EDGES, slotAt, T } from '../profile/forecast-curve.ts';
 
 const EDGES = Float64Array.from(SLOT_EDGES);
 const [MEAN, VARIANCE, TOP, CHANNELS] = [0, 1, 2, 3];
@@ -7,10 +7,11 @@ const [MEAN, VARIANCE, TOP, CHANNELS] = [0, 1, 2, 3];
 export class Load {
   readonly slots = new Float64Array(SLOT_COUNT * CHANNELS);
 
-  reset(steadyCores: number): void {
+  reset(steadyCores: number, biasCores: number): void {
     const { slots } = this;
     for (let at = 0; at < slots.length; at += CHANNELS) {
-      slots[at + MEAN] = slots[at + TOP] = steadyCores;
+      slots[at + MEAN] = steadyCores + biasCores;
+      slots[at + TOP] = steadyCores;
       slots[at + VARIANCE] = 0;
     }
   }
@@ -108,19 +109,19 @@ export class Delay {
       let excess = 0;
       let spread = 0;
       if (most > 1e-6) {
-        const over = slots[at + MEAN]! - capacityCores;
+        const over = Math.min(most, slots[at + MEAN]! - capacityCores);
         const variance = slots[at + VARIANCE]!;
         const deviation = Math.sqrt(variance);
         if (over >= Z_LIMIT * deviation) {
           excess = over;
-          spread = variance;
+          spread = variance + (1 - T.cx!) * over * over;
         } else if (over > -Z_LIMIT * deviation) {
           const z = -over / deviation;
           excess = deviation * moment(FIRST_MOMENTS, z);
           // The normal tail reaches past what the runs can use together.
           const topZ = z + most / deviation;
           if (topZ < Z_LIMIT) excess -= deviation * moment(FIRST_MOMENTS, topZ);
-          spread = Math.max(0, Math.min(variance * moment(SECOND_MOMENTS, z), excess * most) - excess * excess);
+          spread = Math.max(0, Math.min(variance * moment(SECOND_MOMENTS, z), excess * most) - T.cx! * excess * excess);
         }
       }
       const width = (EDGES[slot + 1]! - EDGES[slot]!) / capacityCores;

@@ -1,5 +1,7 @@
 import type { Booking } from './booking.ts';
+import type { Expectation } from './contention.ts';
 import { Delay, excessIfAny, Load } from './load.ts';
+import { T } from '../profile/forecast-curve.ts';
 import type { Shifted } from './shift.ts';
 
 /** A booking, and what is left of it at the moment of a plan. */
@@ -14,7 +16,7 @@ interface Allowance {
   allowedSeconds: number;
 }
 
-export const T: Record<string, number> = { k: 1.5, share: 0.75, coh: 0.15, harm: 0.05 };
+const DAEMON_SHARE = 0.1;
 
 const trialLoad = new Load();
 const trialDelay = new Delay();
@@ -24,12 +26,14 @@ const trialDelay = new Delay();
  * lost already. Its length is unknown, so the budget must hold for an early, the median and a late end.
  */
 export class SlowdownGuard {
+  /** How long the node's load stays alike. */
+  coherenceSeconds = 1;
   private readonly accepted: number;
   private readonly load = new Load();
   private readonly delay = new Delay();
   private allowances: Allowance[] = [];
   private capacityCores = 1;
-  private coherenceSeconds = 0;
+  private mostCores = 1;
   private untilSeconds = 0;
 
   /** `accepted` is a share, such as 0.05. */
@@ -37,19 +41,27 @@ export class SlowdownGuard {
     this.accepted = accepted * T.share!;
   }
 
-  plan(placed: readonly Placed[], steadyCores: number, capacityCores: number, nowSeconds: number): void {
+  plan(
+    placed: readonly Placed[],
+    steadyCores: number,
+    biasShare: number,
+    capacityCores: number,
+    nowSeconds: number,
+  ): void {
     this.capacityCores = capacityCores;
-    this.load.reset(steadyCores);
+    // A test that takes every core would share them with the node's daemons even if it ran alone.
+    this.mostCores = capacityCores - Math.min(steadyCores, DAEMON_SHARE * capacityCores);
+    this.load.reset(steadyCores, biasShare * capacityCores);
     this.allowances = [];
     let [weighted, weights] = [0, 1e-9];
     for (const one of placed) {
       const { forecast, limitCores } = one.booking.demand;
-      this.load.add(one.curve, one.offsetSeconds, Math.min(limitCores, capacityCores));
+      this.load.add(one.curve, one.offsetSeconds, Math.min(limitCores, this.mostCores));
       this.allow(this.allowances, one, nowSeconds);
       weighted += forecast.peakCores ** 2 * forecast.durationSeconds;
       weights += forecast.peakCores ** 2;
     }
-    this.coherenceSeconds = (T.coh! * weighted) / weights;
+    this.coherenceSeconds = Math.max(1, (T.coh! * weighted) / weights);
     this.untilSeconds = latest(this.allowances);
     this.delay.measure(this.load, capacityCores, this.untilSeconds);
     // A run that is past its budget anyway bars only the newcomers that make it worse.
@@ -60,31 +72,34 @@ export class SlowdownGuard {
   }
 
   /** The largest share of its budget that any run would risk with `added` on the node. It fits up to 1. */
-  strain(added: Placed, nowSeconds: number): number {
+  strain(added: Placed, nowSeconds: number, maxStrain: number): number {
     const own: Allowance[] = [];
     this.allow(own, added, nowSeconds);
     trialLoad.copy(this.load);
-    trialLoad.add(added.curve, added.offsetSeconds, Math.min(added.booking.demand.limitCores, this.capacityCores));
+    trialLoad.add(added.curve, added.offsetSeconds, Math.min(added.booking.demand.limitCores, this.mostCores));
     trialDelay.measure(trialLoad, this.capacityCores, Math.max(this.untilSeconds, latest(own)));
     let strain = 0;
     for (const allowances of [own, this.allowances]) {
-      for (const allowance of allowances)
+      for (const allowance of allowances) {
+        // What has ended before the newcomer starts is as it was.
+        if (allowance.toSeconds <= added.offsetSeconds) continue;
         strain = Math.max(strain, this.risk(trialDelay, allowance) / allowance.allowedSeconds);
+        if (strain > maxStrain) return strain;
+      }
     }
     return strain;
   }
 
-  /** The time that the plan expects each run to lose between two distances from its moment. */
-  expectedLossSeconds(fromSeconds: number, toSeconds: number): number {
-    return this.delay.expectedSeconds(fromSeconds, toSeconds);
-  }
-
-  /** How far demand is likely to be above capacity, as a share of it, at a moment when the node is seen to be full. */
-  overloadIfFull(distanceSeconds: number): number {
+  /** What the plan expects between two distances from its moment. */
+  expectation(fromSeconds: number, toSeconds: number): Expectation {
     const { load, capacityCores } = this;
-    return (
-      excessIfAny(load.meanCores(distanceSeconds), load.deviationCores(distanceSeconds), capacityCores) / capacityCores
-    );
+    const middle = (fromSeconds + toSeconds) / 2;
+    const deviationCores = load.deviationCores(middle);
+    return {
+      lossSeconds: this.delay.expectedSeconds(fromSeconds, toSeconds),
+      overloadIfFull: excessIfAny(load.meanCores(middle), deviationCores, capacityCores) / capacityCores,
+      deviationShare: deviationCores / capacityCores,
+    };
   }
 
   private allow(allowances: Allowance[], { booking, curve, offsetSeconds }: Placed, nowSeconds: number): void {

@@ -1,12 +1,16 @@
 import { NO_RESOURCES, type Resources } from '../api/resources.ts';
 import type { PlannerSettings } from '../api/settings/planner.ts';
 import { flatCurve } from '../profile/forecast-curve.ts';
+import { clamp } from '../profile/statistics.ts';
 import type { Booking } from './booking.ts';
+import { Contention } from './contention.ts';
 import { type Shifted, staysWithin } from './shift.ts';
 import { type Placed, SlowdownGuard } from './slowdown.ts';
 
 export interface Capacity {
   allocatable: Resources;
+  /** All its cores, where some are set aside for the system. */
+  capacityCpuCores?: number;
   maxPods: number;
 }
 
@@ -14,7 +18,7 @@ export interface Capacity {
 export interface Background {
   pods: number;
   requests: Resources;
-  /** At least `requests`. */
+  /** At least `requests`, and without what the node sets aside for the system. */
   use: Resources;
 }
 
@@ -48,8 +52,6 @@ interface Plan {
 const PLAN_LIFE_SECONDS = 0.25;
 /** Starts further off are tried at intervals of this share of their distance. */
 const SEARCH_GROWTH = 0.15;
-/** A node that uses this share of its cores is taken to have wanted more. */
-const FULL_SHARE = 0.985;
 
 /** One node's bookings over time, and whether another fits among them. */
 export class Timeline {
@@ -57,6 +59,7 @@ export class Timeline {
   background: Background = { pods: 0, requests: NO_RESOURCES, use: NO_RESOURCES };
   readonly bookings = new Set<Booking>();
   private readonly settings: PlannerSettings;
+  private readonly contention = new Contention();
   private guard: SlowdownGuard | undefined;
   private lastPlan: Plan | undefined;
   private totals: Summary | undefined;
@@ -143,35 +146,42 @@ export class Timeline {
   /** Charges the running bookings what the last plan expected them to lose by now. */
   charge(nowSeconds: number): void {
     const { lastPlan, guard, chargedSeconds } = this;
+    if (nowSeconds <= chargedSeconds) return;
     this.chargedSeconds = nowSeconds;
-    if (lastPlan && guard)
-      this.lose(guard.expectedLossSeconds(chargedSeconds - lastPlan.seconds, nowSeconds - lastPlan.seconds));
+    if (!lastPlan || !guard) return;
+    const expectation = guard.expectation(chargedSeconds - lastPlan.seconds, nowSeconds - lastPlan.seconds);
+    this.contention.expected(chargedSeconds, nowSeconds, expectation);
+    this.lose(expectation.lossSeconds, chargedSeconds, nowSeconds);
   }
 
-  /**
-   * Corrects those charges by the node's measured CPU use over a window that has just ended. Returns demand over use:
-   * above 1 where the node was full.
-   */
-  measured(cpuCores: number, windowSeconds: number, nowSeconds: number): number {
+  /** Corrects those charges by the node's measured CPU use. Returns demand over use: above 1 where the node was full. */
+  measured(cpuCores: number, fromSeconds: number, toSeconds: number, nowSeconds: number): number {
     this.charge(nowSeconds);
-    const { lastPlan, guard } = this;
-    if (!lastPlan || !guard) return 1;
-    const distance = Math.max(0, nowSeconds - lastPlan.seconds - windowSeconds);
-    const charged = guard.expectedLossSeconds(distance, distance + windowSeconds);
-    if (cpuCores >= FULL_SHARE * this.capacity.allocatable.cpuCores) {
-      const overload = guard.overloadIfFull(distance + windowSeconds / 2);
-      this.lose(Math.max(0, (windowSeconds * overload) / (1 + overload) - charged));
-      return 1 + overload;
-    }
-    // A long window's mean can hide full moments, so only a short one proves that nothing was lost.
-    if (windowSeconds <= 2 * this.summary().stepSeconds) this.lose(-charged);
-    return 1;
+    if (!this.guard || toSeconds <= fromSeconds) return 1;
+    const usedShare = cpuCores / (this.capacity.capacityCpuCores ?? this.capacity.allocatable.cpuCores);
+    const { overload, surpriseSeconds } = this.contention.judge(
+      usedShare,
+      fromSeconds,
+      toSeconds,
+      this.guard.coherenceSeconds,
+    );
+    this.lose(surpriseSeconds, fromSeconds, toSeconds);
+    return 1 + overload;
   }
 
-  private lose(seconds: number): void {
+  /** The time that runs have been charged since a moment in the recent past. */
+  lostSince(seconds: number): number {
+    return this.contention.chargedSeconds(seconds);
+  }
+
+  /** Each run bears a window's loss as far as it ran in that window. */
+  private lose(seconds: number, fromSeconds: number, toSeconds: number): void {
     if (seconds === 0) return;
-    for (const booking of this.bookings)
-      if (booking.state === 'running') booking.lostSeconds = Math.max(0, booking.lostSeconds + seconds);
+    for (const booking of this.bookings) {
+      if (booking.state !== 'running') continue;
+      const share = clamp((toSeconds - booking.startSeconds) / (toSeconds - fromSeconds), 0, 1);
+      booking.lostSeconds = Math.max(0, booking.lostSeconds + share * seconds);
+    }
   }
 
   /** Brings the node's forecast up to date. */
@@ -182,7 +192,13 @@ export class Timeline {
     const placed = Array.from(this.bookings, (booking) => ({ booking, ...booking.future(nowSeconds) }));
     if (this.settings.aggregate === 'Forecast') {
       this.guard ??= new SlowdownGuard(this.settings.acceptedSlowdownPercent / 100);
-      this.guard.plan(placed, this.background.use.cpuCores, this.capacity.allocatable.cpuCores, nowSeconds);
+      this.guard.plan(
+        placed,
+        this.background.use.cpuCores,
+        this.contention.biasShare,
+        this.capacity.allocatable.cpuCores,
+        nowSeconds,
+      );
     }
     return (this.lastPlan = { seconds: nowSeconds, placed, stale: false });
   }
@@ -238,7 +254,7 @@ export class Timeline {
 
   private cpuFit(added: Placed, placed: Placed[], planSeconds: number, maxStrain: number): Fit {
     if (this.guard) {
-      const strain = this.guard.strain(added, planSeconds);
+      const strain = this.guard.strain(added, planSeconds, maxStrain);
       return strain <= maxStrain ? strain : 'Cpu';
     }
     if (![added, ...placed].some(({ booking }) => booking.demand.forecast.learned)) return 0;

@@ -1,53 +1,64 @@
-import type { Curve } from './forecast-curve.ts';
+import { type Curve, T } from './forecast-curve.ts';
 import type { Run } from './run.ts';
+import { clamp } from './statistics.ts';
 
 /** A past run with running totals, so that its mean over any stretch of time takes two look-ups. */
 export class Trace {
   readonly durationSeconds: number;
   readonly peakCores: number;
-  private readonly cores: readonly number[];
-  private readonly stepSeconds: number;
+  readonly topCores: number;
+  private readonly stepsPerSecond: number;
   private readonly sums: number[] = [0];
   private readonly squares: number[] = [0];
 
   constructor({ cpuCores, stepSeconds }: Run) {
-    this.cores = cpuCores;
-    this.stepSeconds = stepSeconds;
+    this.stepsPerSecond = 1 / stepSeconds;
     this.durationSeconds = cpuCores.length * stepSeconds;
+    // A sample is a mean, which smooths bursts away: the more where it differs from its neighbours, or is one of few.
+    const blur = T.hs! * Math.max(0, 1 / cpuCores.length - 1 / 16);
     let peak = 0;
-    for (const [index, cores] of cpuCores.entries()) {
+    for (let index = 0; index < cpuCores.length; index++) {
+      const cores = cpuCores[index]!;
+      const rise = cores - cpuCores[Math.max(0, index - 1)]!;
+      const fall = cores - cpuCores[Math.min(cpuCores.length - 1, index + 1)]!;
+      const square = cores * cores * (1 + blur) + T.hv! * (rise * rise + fall * fall);
       this.sums.push(this.sums[index]! + cores * stepSeconds);
-      this.squares.push(this.squares[index]! + cores * cores * stepSeconds);
+      this.squares.push(this.squares[index]! + square * stepSeconds);
       peak = Math.max(peak, cores);
     }
     this.peakCores = peak;
+    this.topCores = peak * (1 + 2 * Math.sqrt(blur));
   }
 
   /** Core-seconds used up to a moment. */
   work(seconds: number): number {
-    const index = Math.floor(seconds / this.stepSeconds);
-    if (index >= this.cores.length) return this.sums[this.cores.length]!;
-    return this.sums[index]! + this.cores[index]! * (seconds - index * this.stepSeconds);
+    return interpolate(this.sums, seconds * this.stepsPerSecond);
   }
 
   /** The same for the square of its use, which gives the variance. */
   squaredWork(seconds: number): number {
-    const index = Math.floor(seconds / this.stepSeconds);
-    if (index >= this.cores.length) return this.squares[this.cores.length]!;
-    const cores = this.cores[index]!;
-    return this.squares[index]! + cores * cores * (seconds - index * this.stepSeconds);
+    return interpolate(this.squares, seconds * this.stepsPerSecond);
   }
+}
+
+function interpolate(totals: readonly number[], position: number): number {
+  if (position >= totals.length - 1) return totals[totals.length - 1]!;
+  const index = position | 0;
+  return totals[index]! + (position - index) * (totals[index + 1]! - totals[index]!);
 }
 
 /** One way that a run may go: like a past run, played at `speed`. */
 export interface Hypothesis {
   trace: Trace;
   speed: number;
+  /** How long the run then lasts. */
+  seconds: number;
   weight: number;
 }
 
 /** What a test's past runs say, in the form that forecasts are drawn from. */
 export interface Model {
+  /** The shortest first. */
   hypotheses: readonly Hypothesis[];
   /** The finest detail worth forecasting. */
   stepSeconds: number;
@@ -57,10 +68,13 @@ export interface Model {
   peakCores: number;
   /** From 0 to 1: how far the forecast gives up shape for the flat mean. */
   flatShare: number;
+  /** The most that it may use, bursts that its samples hide included. */
+  topCores: number;
 }
 
 /** Speeds to try, in standard deviations. */
-const SPEED_STEPS = [-2.1, -1.4, -0.7, 0, 0.7, 1.4, 2.1];
+const WIDEST_SPEED = 2.4;
+const GOLDEN = 0.618034;
 const MAX_STEPS = 128;
 const SHAPE_PROBES = 32;
 
@@ -79,22 +93,36 @@ export function modelOf(runs: readonly Run[], weights: readonly number[]): Model
   const seconds = total((trace) => trace.durationSeconds);
   const meanCores = total((trace) => trace.work(Infinity)) / seconds;
   const durationSeconds = past.map((trace) => trace.durationSeconds).sort((a, b) => a - b)[past.length >> 1]!;
-  const spread = speedSpread(past);
   return {
-    hypotheses: past.flatMap((trace, index) =>
-      SPEED_STEPS.map((z) => ({
-        trace,
-        speed: Math.exp(z * spread),
-        weight: weights[index]! * Math.exp((-z * z) / 2),
-      })),
-    ),
+    hypotheses: hypothesesOf(past, weights),
     stepSeconds: Math.max(1, Math.min(...runs.map((run) => run.stepSeconds)), durationSeconds / MAX_STEPS),
     durationSeconds,
     meanCores,
     meanSquare: total((trace) => trace.squaredWork(Infinity)) / seconds,
     peakCores: Math.max(...past.map((trace) => trace.peakCores)),
+    topCores: Math.max(...past.map((trace) => trace.topCores)),
     flatShare: flatShareOf(past, meanCores, durationSeconds),
   };
+}
+
+/** Every past run at a few speeds. The more runs, the fewer speeds each, staggered so that together they leave no gaps. */
+function hypothesesOf(past: readonly Trace[], weights: readonly number[]): Hypothesis[] {
+  const spread = speedSpread(past);
+  const speeds = clamp(Math.round(T.hyp! / past.length), 3, 9);
+  const hypotheses: Hypothesis[] = [];
+  for (const [index, trace] of past.entries()) {
+    for (let step = 0; step < speeds; step++) {
+      const z = WIDEST_SPEED * ((2 * (step + ((0.5 + index * GOLDEN) % 1))) / speeds - 1);
+      const speed = Math.exp(z * spread);
+      hypotheses.push({
+        trace,
+        speed,
+        seconds: trace.durationSeconds / speed,
+        weight: weights[index]! * Math.exp((-z * z) / 2),
+      });
+    }
+  }
+  return hypotheses.sort((a, b) => a.seconds - b.seconds);
 }
 
 /** How far the next run's pace may differ from the nearest past one's. Few runs prove little, so they widen it. */
@@ -102,7 +130,7 @@ function speedSpread(past: readonly Trace[]): number {
   const logs = past.map((trace) => Math.log(trace.durationSeconds));
   const mean = logs.reduce((sum, log) => sum + log, 0) / logs.length;
   const deviation = Math.sqrt(logs.reduce((sum, log) => sum + (log - mean) ** 2, 0) / logs.length);
-  return Math.min(0.15, Math.max(0.015, 0.06 / past.length, 0.6 * deviation));
+  return Math.min(0.15, Math.max(0.015, 0.06 / past.length, T.sp! * deviation));
 }
 
 /** One minus the slope of each run against the mean of the others: the part of the shape that does not repeat. */
@@ -136,60 +164,63 @@ export function draw(hypotheses: readonly Hypothesis[], weights: readonly number
     carried += weights[index]! / stride;
     if (carried < 1) continue;
     const times = Math.floor(carried);
-    const { trace, speed } = hypotheses[index]!;
-    drawn.push({ trace, speed, weight: times / count });
+    const { trace, speed, seconds } = hypotheses[index]!;
+    drawn.push({ trace, speed, seconds, weight: times / count });
     carried -= times;
   }
   return drawn;
 }
 
-export function remainingSeconds({ trace, speed }: Hypothesis, ageSeconds: number): number {
-  return trace.durationSeconds / speed - ageSeconds;
-}
-
 const END_QUANTILES = [0.1, 0.5, 0.9];
+const MAX_CURVE_STEPS = 512;
+/** Scratch space: a blend is made for every run, every few samples. */
+const [works, squares] = [new Float64Array(MAX_CURVE_STEPS), new Float64Array(MAX_CURVE_STEPS)];
 
 /** The future of a run of some age, as the weighted blend of hypotheses that are still alive at that age. */
-export function blend(model: Model, drawn: Hypothesis[], ageSeconds: number, edgeAt: (step: number) => number): Curve {
-  drawn.sort((a, b) => remainingSeconds(a, 0) - remainingSeconds(b, 0));
-  const lastSeconds = remainingSeconds(drawn.at(-1)!, ageSeconds);
+export function blend(
+  model: Model,
+  drawn: readonly Hypothesis[],
+  ageSeconds: number,
+  edgeAt: (step: number) => number,
+): Curve {
+  const lastSeconds = drawn.at(-1)!.seconds - ageSeconds;
   const edges = [0];
-  while (edges.at(-1)! < lastSeconds) edges.push(Math.min(lastSeconds, edgeAt(edges.length)));
-  const mean = edges.slice(1).fill(0);
-  const variance = mean.slice();
-  const top = mean.slice();
+  while (edges.at(-1)! < lastSeconds)
+    edges.push(edges.length < MAX_CURVE_STEPS ? Math.min(lastSeconds, edgeAt(edges.length)) : lastSeconds);
+  const steps = edges.length - 1;
+  works.fill(0, 0, steps);
+  squares.fill(0, 0, steps);
   const { flatShare, meanCores, meanSquare } = model;
 
   for (const hypothesis of drawn) {
     const { trace, speed, weight } = hypothesis;
-    const endSeconds = remainingSeconds(hypothesis, ageSeconds);
+    const endSeconds = hypothesis.seconds - ageSeconds;
     const shaped = (weight * (1 - flatShare)) / speed;
     let work = trace.work(ageSeconds * speed);
     let squared = trace.squaredWork(ageSeconds * speed);
-    for (let step = 0; step < mean.length && edges[step]! < endSeconds; step++) {
+    for (let step = 0; edges[step]! < endSeconds; step++) {
       const toSeconds = Math.min(endSeconds, edges[step + 1]!);
       const flat = weight * flatShare * (toSeconds - edges[step]!);
       const nextWork = trace.work((ageSeconds + toSeconds) * speed);
       const nextSquared = trace.squaredWork((ageSeconds + toSeconds) * speed);
-      mean[step]! += shaped * (nextWork - work) + flat * meanCores;
-      variance[step]! += shaped * (nextSquared - squared) + flat * meanSquare;
+      works[step]! += shaped * (nextWork - work) + flat * meanCores;
+      squares[step]! += shaped * (nextSquared - squared) + flat * meanSquare;
       work = nextWork;
       squared = nextSquared;
     }
   }
-  for (let step = 0; step < mean.length; step++) {
+  const [mean, variance, top]: [number[], number[], number[]] = [[], [], []];
+  for (let step = 0; step < steps; step++) {
     const width = edges[step + 1]! - edges[step]!;
-    const cores = (mean[step]! /= width);
-    variance[step] = Math.max(0, variance[step]! / width - cores * cores);
-    top[step] = Math.min(model.peakCores, cores + 4 * Math.sqrt(variance[step]!));
+    const cores = works[step]! / width;
+    mean.push(cores);
+    variance.push(Math.max(0, squares[step]! / width - cores * cores));
+    top.push(Math.min(model.topCores, cores + 4 * Math.sqrt(variance[step]!)));
   }
 
   const [early, median, late] = END_QUANTILES.map((quantile) => {
     let weight = 0;
-    return remainingSeconds(
-      drawn.find((hypothesis) => (weight += hypothesis.weight) >= quantile)!,
-      ageSeconds,
-    );
+    return drawn.find((hypothesis) => (weight += hypothesis.weight) >= quantile)!.seconds - ageSeconds;
   });
   return { edges, mean, variance, top, ends: [early!, median!, late!] };
 }

@@ -1,5 +1,5 @@
-import { type Curve, flatCurve, SLOT_EDGES } from './forecast-curve.ts';
-import { blend, draw, type Model, remainingSeconds } from './forecast-model.ts';
+import { type Curve, flatCurve, SLOT_EDGES, T } from './forecast-curve.ts';
+import { blend, draw, type Model } from './forecast-model.ts';
 
 /** What is left of a run. The curve's origin is the moment at which the run was `ageSeconds` old. */
 export interface Remainder {
@@ -46,11 +46,8 @@ export function overrun(cores: number, ageSeconds: number, expectedSeconds: numb
   return { curve: { ...flatCurve(cores, endSeconds), edges: [0, 3 * endSeconds] }, ageSeconds };
 }
 
-const DRAWS = 16;
 /** The share of a run's duration over which a mismatch is forgotten. */
-const MEMORY_SHARE = 0.2;
 /** How much a wholly wrong stretch of that length counts against a hypothesis, in natural logarithms. */
-const EVIDENCE = 6;
 /** Use this far above the forecast is ordinary scatter. */
 const HEAT_TOLERANCE = 1.15;
 
@@ -91,13 +88,13 @@ export class ModelTracker implements Tracker {
   private weigh(fromSeconds: number, toSeconds: number, cores: number): void {
     const { hypotheses, durationSeconds, meanCores, meanSquare, peakCores } = this.model;
     const mismatch = (this.mismatch ??= new Float32Array(hypotheses.length));
-    const kept = Math.exp((fromSeconds - toSeconds) / (MEMORY_SHARE * durationSeconds));
+    const kept = Math.exp((fromSeconds - toSeconds) / (T.mem! * durationSeconds));
     const tolerance = 0.25 * Math.max(0, meanSquare - meanCores ** 2) + (0.05 * meanCores) ** 2 + 1e-4;
     let expected = 0;
     let total = 0;
     for (let index = 0; index < hypotheses.length; index++) {
-      const { trace, speed, weight } = hypotheses[index]!;
-      if (fromSeconds * speed >= trace.durationSeconds) continue;
+      const { trace, speed, seconds, weight } = hypotheses[index]!;
+      if (fromSeconds >= seconds) continue;
       const foreseen =
         (trace.work(toSeconds * speed) - trace.work(fromSeconds * speed)) / ((toSeconds - fromSeconds) * speed);
       const error = (cores - foreseen) ** 2;
@@ -112,12 +109,20 @@ export class ModelTracker implements Tracker {
     const past = cores > HEAT_TOLERANCE * peakCores ? 0 : kept;
     this.seenCores = past * this.seenCores + (1 - past) * cores;
     this.expectedCores = past * this.expectedCores + (1 - past) * (total > 0 ? expected / total : meanCores);
-    this.surprised = true;
+    const { curve, ageSeconds } = this.last;
+    const step = Math.max(0, curve.edges.findIndex((edge) => edge > (fromSeconds + toSeconds) / 2 - ageSeconds) - 1);
+    if ((cores - curve.mean[step]!) ** 2 > T.sur! * (curve.variance[step]! + tolerance)) this.surprised = true;
   }
 
   remainder(ageSeconds: number): Remainder {
     const since = ageSeconds - this.last.ageSeconds;
-    if (this.surprised || since >= this.model.stepSeconds || since >= this.last.curve.ends[0]) {
+    const { stepSeconds, durationSeconds } = this.model;
+    const [early, median] = this.last.curve.ends;
+    const lifeSeconds = Math.min(
+      median / 2,
+      Math.max(stepSeconds, Math.min(early, T.life! * Math.max(ageSeconds, durationSeconds))),
+    );
+    if (this.surprised || since >= lifeSeconds) {
       this.last = this.forecastFrom(ageSeconds);
       this.surprised = false;
     }
@@ -126,12 +131,13 @@ export class ModelTracker implements Tracker {
 
   private forecastFrom(ageSeconds: number): Remainder {
     const { model, mismatch } = this;
-    const weights = model.hypotheses.map((hypothesis, index) =>
-      remainingSeconds(hypothesis, ageSeconds) > 1e-3
-        ? hypothesis.weight * Math.exp(-EVIDENCE * (mismatch?.[index] ?? 0))
-        : 0,
-    );
-    const drawn = draw(model.hypotheses, weights, DRAWS);
+    const weights: number[] = [];
+    for (let index = 0; index < model.hypotheses.length; index++) {
+      const hypothesis = model.hypotheses[index]!;
+      const alive = hypothesis.seconds > ageSeconds + 1e-3;
+      weights.push(alive ? hypothesis.weight * Math.exp(-T.ev! * (mismatch?.[index] ?? 0)) : 0);
+    }
+    const drawn = draw(model.hypotheses, weights, T.draws!);
     if (drawn.length === 0)
       return overrun(Math.max(this.floorCores, this.seenCores, model.meanCores), ageSeconds, model.durationSeconds);
     const curve = blend(model, drawn, ageSeconds, (step) => (SLOT_EDGES[step] ?? Infinity) * model.stepSeconds);

@@ -23,7 +23,7 @@ export interface Forecast {
 export type Aggregate = PlannerSettings['aggregate'];
 
 const START_DRAWS = 64;
-const MAX_CURVE_STEPS = 192;
+const EVEN_STEPS = 192;
 const MAX_AGGREGATE_STEPS = 512;
 
 export function flatForecast(cpuCores: number): Forecast {
@@ -47,7 +47,7 @@ export function forecastFrom({ runs, weights }: Recorded, aggregate: Aggregate =
   const model = modelOf(runs, weights ?? runs.map(() => 1));
   const { hypotheses, stepSeconds } = model;
   // Steps are even through a typical run, and widen through the tail of much longer ones.
-  const edgeAt = (step: number): number => step * stepSeconds * 1.05 ** Math.max(0, step - MAX_CURVE_STEPS);
+  const edgeAt = (step: number): number => step * stepSeconds * 1.05 ** Math.max(0, step - EVEN_STEPS);
   const drawn = draw(
     hypotheses,
     hypotheses.map(({ weight }) => weight),

@@ -6,7 +6,7 @@ import { ProfileLibrary } from '../profile/library.ts';
 import type { Run } from '../profile/run.ts';
 import { durationSeconds, meanCpuCores, peakCpuCores, peakMemoryBytes } from '../profile/series.ts';
 import { sizeRequests } from '../profile/sizing.ts';
-import { highest, mean, sum } from '../profile/statistics.ts';
+import { highest, mean, quantile, sum } from '../profile/statistics.ts';
 import { type Conditions, VirtualCluster } from './cluster.ts';
 import { SIMULATED_NAMESPACE, virtualNode, virtualPod } from './views.ts';
 
@@ -177,11 +177,6 @@ function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; 
   };
 }
 
-/** The value that 99% are at or below. */
-export function p99(values: readonly number[]): number {
-  return Float64Array.from(values).sort()[Math.ceil(0.99 * values.length) - 1] ?? 0;
-}
-
 export function slowdownOf({ run, startSeconds, endSeconds }: Played): number {
   return (endSeconds - startSeconds) / durationSeconds(run);
 }
@@ -197,9 +192,9 @@ function measure(runs: readonly Played[], cluster: VirtualCluster): Measures {
     makespanSeconds,
     meanWaitSeconds: mean(runs.map(({ atSeconds, startSeconds }) => startSeconds - atSeconds)),
     meanTurnaroundSeconds: mean(turnarounds),
-    p99TurnaroundSeconds: p99(turnarounds),
+    p99TurnaroundSeconds: quantile(turnarounds, 0.99),
     utilisation: workCoreSeconds / (makespanSeconds * sum(machines.map(({ view }) => view.allocatable.cpuCores)) || 1),
-    p99Slowdown: p99(slowdowns),
+    p99Slowdown: quantile(slowdowns, 0.99),
     worstSlowdown: highest(slowdowns),
     memoryOverruns: sum(machines.map(({ memoryOverruns }) => memoryOverruns)),
     nodeHours: sum(machines.map(({ busySeconds }) => busySeconds)) / 3600,

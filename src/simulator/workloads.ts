@@ -1,16 +1,6 @@
+import { seededRandom } from '../planner/pipeline/random.ts';
 import { groupBy } from '../profile/statistics.ts';
 import type { Arriving, Recorded } from './simulate.ts';
-
-/** Numbers from 0 up to 1 that are the same for the same seed (mulberry32). */
-export function seededRandom(seed: number): () => number {
-  let state = seed;
-  return () => {
-    state = (state + 0x6d2b79f5) | 0;
-    let bits = Math.imul(state ^ (state >>> 15), 1 | state);
-    bits ^= bits + Math.imul(bits ^ (bits >>> 7), 61 | bits);
-    return ((bits ^ (bits >>> 14)) >>> 0) / 2 ** 32;
-  };
-}
 
 /** Each job's older half is the history, and the rest is what may be replayed, so that no run is foreseen by itself. */
 export function splitRuns(recorded: readonly Recorded[]): { history: Recorded[]; unseen: Recorded[] } {
