@@ -56,7 +56,7 @@ export class Booking {
    * Takes in the CPU that it asked for over a window, given in seconds since its time zero. `lostSinceSeconds` is the
    * part of its lost time that came after the window.
    */
-  observe(fromSeconds: number, toSeconds: number, cpuCores: number, lostSinceSeconds: number): void {
+  observe(fromSeconds: number, toSeconds: number, cpuCores: number, lostSinceSeconds = 0): void {
     const lostSeconds = Math.max(0, this.lostSeconds - lostSinceSeconds);
     if (toSeconds > lostSeconds)
       this.follow().observe(Math.max(0, fromSeconds - lostSeconds), toSeconds - lostSeconds, cpuCores);

@@ -58,7 +58,7 @@ export const T: Record<string, number> = {
   leak: 0.02,
   gain: 0.1,
   hv: 0.08,
-  hs: 0.3,
+  hs: 0.6,
   ev: 10,
   mem: 0.2,
   sp: 0.6,

@@ -1,7 +1,7 @@
 // Learning and planning feed each other. These replay the bundled recordings through both, in the simulator.
 import { expect, test } from 'vitest';
-import { groupBy, mean } from '../../../src/profile/statistics.ts';
-import { type Arriving, p99, type Played, simulate, slowdownOf } from '../../../src/simulator/simulate.ts';
+import { groupBy, mean, quantile } from '../../../src/profile/statistics.ts';
+import { type Arriving, type Played, simulate, slowdownOf } from '../../../src/simulator/simulate.ts';
 import { drawBacklog, splitRuns } from '../../../src/simulator/workloads.ts';
 import { readHistory } from '../../../src/usage/files/history.ts';
 import { GIB, times } from './runs.ts';
@@ -28,7 +28,7 @@ test('learning from its own packed runs, ten times over, does not raise slowdown
   // Otherwise nothing was packed, and there was nothing to learn wrongly.
   expect(mean(early)).toBeGreaterThan(1.005);
   expect(mean(late)).toBeLessThan(mean(early) + 0.003);
-  expect(p99(late)).toBeLessThanOrEqual(LIMIT);
+  expect(quantile(late, 0.99)).toBeLessThanOrEqual(LIMIT);
 }, 120_000);
 
 test('when every test suddenly needs twice the CPU, slowdown is back under the limit within three runs of each', () => {
@@ -40,7 +40,7 @@ test('when every test suddenly needs twice the CPU, slowdown is back under the l
     (runs) => runs.map(({ endSeconds }) => endSeconds).sort((a, b) => a - b)[2]!,
   );
   const after = doubled.filter(({ startSeconds }) => startSeconds >= Math.max(...thirdEnds));
-  expect(p99(doubled.map(slowdownOf))).toBeGreaterThan(1.3);
+  expect(quantile(doubled.map(slowdownOf), 0.99)).toBeGreaterThan(1.3);
   expect(after.length).toBeGreaterThan(150);
-  expect(p99(after.map(slowdownOf))).toBeLessThanOrEqual(LIMIT);
+  expect(quantile(after.map(slowdownOf), 0.99)).toBeLessThanOrEqual(LIMIT);
 }, 120_000);
