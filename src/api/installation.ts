@@ -1,4 +1,5 @@
 // A cluster has one installation, so its objects have fixed names. The chart uses the same ones.
+import { GROUP } from './names.ts';
 
 export const DEFAULT_NAMESPACE = 'past-system';
 
@@ -28,6 +29,9 @@ export const SETTINGS_CONFIG_MAP = { name: 'past-operator', key: 'config.yaml' }
 
 /** PAST is paused while a ConfigMap of this name exists. No manifest holds it, so GitOps has nothing to revert. */
 export const PAUSE_CONFIG_MAP = 'past-pause';
+
+/** When a pause, the watchdog, an uninstall or `past release` let the pod go without a plan. */
+export const RELEASED_ANNOTATION = `${GROUP}/released`;
 
 /** Exists before an uninstall only if the chart's hooks were applied as ordinary objects. */
 export const NO_HOOKS_CONFIG_MAP = 'past-no-hooks';

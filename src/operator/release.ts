@@ -1,11 +1,12 @@
 // The way out, shared by `past release`, the watchdog, the uninstall and the pause.
 import type { V1Pod } from '@kubernetes/client-node';
-import { toSeconds } from '../api/duration.ts';
+import { toSeconds, toTimestamp } from '../api/duration.ts';
 import { messageOf, UserError } from '../api/errors.ts';
+import { RELEASED_ANNOTATION } from '../api/installation.ts';
 import { ANNOTATIONS, INIT_GATE_CONTAINER, LABELS } from '../api/names.ts';
-import { RESULT_FINALIZER } from '../api/testrun.ts';
+import { isPinned } from '../engine/pipeline/observe.ts';
 import type { KubeClient, Selection } from '../kube/client.ts';
-import { hasCode, ignoring } from '../kube/errors.ts';
+import { hasCode } from '../kube/errors.ts';
 import { keyOf, NODES, PODS, refOf } from '../kube/resources.ts';
 import { hasOurGate } from '../pods/lifecycle.ts';
 import { viewNode } from '../pods/node.ts';
@@ -13,8 +14,7 @@ import { trimPod } from '../pods/trim.ts';
 import type { NodeView } from '../pods/views.ts';
 import { changePod } from './gates.ts';
 import { restoredRequests } from './release/requests.ts';
-
-const CONCURRENCY = 8;
+import { forEachOf, unpin } from './testruns/steps.ts';
 
 export interface ReleaseOptions {
   /** PAST's namespace, where the placeholders are. */
@@ -53,8 +53,10 @@ export async function releasePod(client: KubeClient, pod: V1Pod, nodes: readonly
       // Kubernetes before 1.33 cannot resize, and a quota or a policy may refuse. The pod goes all the same.
       .catch((error: unknown) => (hasCode(error, 409) ? Promise.reject(error) : undefined));
   }
-  const goSeconds = hasClosedInitGate(pod) ? Date.now() / 1000 : undefined;
-  await changePod(client, { ...refOf(pod), uid }, { lift, goSeconds, annotations: { [ANNOTATIONS.waiting]: null } });
+  const nowSeconds = Date.now() / 1000;
+  const goSeconds = hasClosedInitGate(pod) ? nowSeconds : undefined;
+  const annotations = { [ANNOTATIONS.waiting]: null, [RELEASED_ANNOTATION]: toTimestamp(nowSeconds) };
+  await changePod(client, { ...refOf(pod), uid }, { lift, goSeconds, annotations });
 }
 
 export async function findPods(
@@ -70,9 +72,8 @@ export async function findPods(
 }
 
 export async function findHeld(client: KubeClient, { namespace, finalizers }: ReleaseOptions): Promise<Held> {
-  const isFinalized = ({ metadata }: V1Pod): boolean =>
-    (metadata?.finalizers?.includes(RESULT_FINALIZER) ?? false) &&
-    (finalizers === 'all' || metadata?.deletionTimestamp !== undefined);
+  const isFinalized = (pod: V1Pod): boolean =>
+    isPinned(pod) && (finalizers === 'all' || pod.metadata?.deletionTimestamp !== undefined);
   const [gated, placeholders, finalized] = await Promise.all([
     // By gate and not by label: a pod whose labels were rewritten is held just the same.
     findPods(client, { fieldSelector: 'status.phase=Pending' }, isGated),
@@ -94,7 +95,8 @@ export async function release(client: KubeClient, options: ReleaseOptions): Prom
   for (let retries = 2; retries > 0 && failures.length > 0; retries--) {
     failures = await letGo(client, await findHeld(client, options));
   }
-  if (failures.length > 0) throw new UserError(`could not release ${failures.length} pods; ${failures[0]}`);
+  if (failures.length > 0)
+    throw new UserError(`could not release ${failures.length} pod${failures.length > 1 ? 's' : ''}; ${failures[0]}`);
   return held;
 }
 
@@ -103,25 +105,18 @@ async function letGo(client: KubeClient, { gated, placeholders, finalized }: Hel
   if (gated.length > 0) {
     for await (const { items } of client.pages(NODES)) nodes.push(...items.map((node) => viewNode(node, [])));
   }
-  const unfinalize = { metadata: { '$deleteFromPrimitiveList/finalizers': [RESULT_FINALIZER] } };
   return [
     ...(await tryEach(placeholders, (pod) => client.delete(PODS, refOf(pod), { gracePeriodSeconds: 0 }))),
     ...(await tryEach(gated, (pod) => releasePod(client, pod, nodes))),
-    ...(await tryEach(finalized, (pod) =>
-      client.patch(PODS, refOf(pod), unfinalize, { type: 'strategic' }).catch(ignoring(404)),
-    )),
+    ...(await tryEach(finalized, (pod) => unpin(client, refOf(pod)))),
   ];
 }
 
 /** Returns a line for each failure. */
 async function tryEach(pods: V1Pod[], change: (pod: V1Pod) => Promise<unknown>): Promise<string[]> {
   const failures: string[] = [];
-  const remaining = pods.values();
-  async function work(): Promise<void> {
-    for (const pod of remaining) {
-      await change(pod).catch((error: unknown) => failures.push(`${keyOf(refOf(pod))}: ${messageOf(error)}`));
-    }
-  }
-  await Promise.all(Array.from({ length: CONCURRENCY }, work));
+  await forEachOf(pods, (pod) =>
+    change(pod).catch((error: unknown) => failures.push(`${keyOf(refOf(pod))}: ${messageOf(error)}`)),
+  );
   return failures;
 }

@@ -92,7 +92,8 @@ export async function uninstall(watchdog: Watchdog, signal: AbortSignal): Promis
   await client.delete(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION });
   await client.delete(DEPLOYMENTS, { namespace, name: COMPONENTS.operator });
   while (!signal.aborted && !(await isOperatorGone(client, namespace))) await sleep(0.5, signal);
-  await releaseAll(watchdog, 'all');
+  // A pod that cannot be released now is left to the drain, which keeps trying.
+  await releaseAll(watchdog, 'all').catch(warning(log, 'could not release the waiting pods'));
 
   const deadlineSeconds = monotonicSeconds() + patienceSeconds / 4;
   while (!(await isDrained(client, watchdog))) {

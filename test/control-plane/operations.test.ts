@@ -6,6 +6,7 @@ import {
   COMPONENTS,
   DEFAULT_NAMESPACE,
   operatorServerName,
+  RELEASED_ANNOTATION,
   WEBHOOK_CONFIGURATION,
   WEBHOOK_PATH,
 } from '../../src/api/installation.ts';
@@ -69,7 +70,7 @@ test('a pause releases the waiting pods, leaves new ones alone, and survives app
     message: expect.stringContaining('release day'),
   });
   await cluster.client.delete(PODS, { namespace: enforced, name: 'first' }, { gracePeriodSeconds: 0 });
-  await bound('second');
+  expect((await bound('second')).metadata!.annotations).toHaveProperty([RELEASED_ANNOTATION]);
 
   expect(await cluster.past(['resume'])).toBe('Resumed.\n');
   await untilPrepared(true);
@@ -104,7 +105,7 @@ test('doctor names each fault, with a remedy', async () => {
   expect(before.code).toBe(1);
   expect(before.findings).toMatchObject({
     ...Object.fromEntries(
-      ['crds', 'operator', 'scheduler', 'webhook', 'extender', 'namespaces', 'nodes'].map((check) => [
+      ['crds', 'operator', 'scheduler', 'webhook', 'extender', 'pods', 'namespaces', 'nodes'].map((check) => [
         check,
         { status: 'ok' },
       ]),
@@ -115,6 +116,8 @@ test('doctor names each fault, with a remedy', async () => {
 
   await cluster.namespace('typo', { [LABELS.mode]: 'enforced' });
   await cluster.client.create(PODS, pod('default', 'web', { cpu: '10m', spec: { nodeName: 'node-1' } }));
+  const orphan = { labels: { [LABELS.managed]: 'true' }, spec: { schedulerName: 'earlier' } };
+  await cluster.client.create(PODS, pod('default', 'orphan', orphan));
   const image = 'kube-scheduler=registry.k8s.io/kube-scheduler:v1.99.0';
   await cluster.kubectl(['set', 'image', `deployment/${COMPONENTS.scheduler}`, image, '-n', DEFAULT_NAMESPACE]);
   const misdirected = [0, 1].map((i) => ({
@@ -125,16 +128,15 @@ test('doctor names each fault, with a remedy', async () => {
   await cluster.client.patch(WEBHOOK_CONFIGURATIONS, { name: WEBHOOK_CONFIGURATION }, misdirected, { type: 'json' });
   await untilPrepared(false);
   await past.operators[0]!.daemon.stop();
-  for (const name of ['second', 'planned']) {
-    await cluster.kubectl(['annotate', 'pod', name, `${ANNOTATIONS.plannedStart}-`, '-n', enforced]);
-  }
+  await cluster.kubectl(['annotate', 'pod', 'planned', `${ANNOTATIONS.plannedStart}-`, '-n', enforced]);
 
   const { findings } = await doctor();
   for (const [check, status, message] of [
     ['operator', 'fault', 'no replica holds the planner Lease'],
     ['scheduler', 'fault', 'kube-scheduler is 1.99'],
     ['webhook', 'fault', 'did not answer'],
-    ['extender', 'fault', 'got a node without it'],
+    ['extender', 'fault', 'the last 1 pod got a node without it'],
+    ['pods', 'fault', 'default/orphan'],
     ['namespaces', 'warning', 'unknown mode counts as off in typo-'],
     ['nodes', 'warning', 'share node-1'],
   ] as const) {

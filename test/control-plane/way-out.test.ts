@@ -59,7 +59,7 @@ const drainRole = () => cluster.client.get(CLUSTER_ROLES, { name: COMPONENTS.dra
 const drainDeployment = () => cluster.client.get(DEPLOYMENTS, { namespace: home, name: COMPONENTS.drain });
 
 /** Runs a stage with the arguments that the chart gives it. */
-async function startStage(stage: 'watch' | 'uninstall' | 'drain') {
+async function startStage(stage: 'watch' | 'uninstall' | 'drain', ...flags: string[]) {
   const all = parseManifests(manifests);
   const drainFile = cluster.sandbox.write(
     'drain.yaml',
@@ -71,7 +71,7 @@ async function startStage(stage: 'watch' | 'uninstall' | 'drain') {
   const kubeconfig = await cluster.kubeconfigFor(home, serviceAccountName);
   const daemon = cluster.sandbox.daemon(stage, {
     command: process.execPath,
-    args: [PAST_CLI, 'watchdog', stage, ...args, `--kubeconfig=${kubeconfig}`],
+    args: [PAST_CLI, 'watchdog', stage, ...args, ...flags, `--kubeconfig=${kubeconfig}`],
   });
   onTestFinished(() => daemon.kill());
   onTestFinished(({ task }) => void (task.result?.state === 'fail' && console.error(daemon.logs())));
@@ -139,6 +139,46 @@ test('the watchdog leaves pods to a planner whose clock is an hour behind, and r
   for (let beats = 0; beats < PATIENCE_SECONDS * 6; beats++) await Promise.all([renew(), sleep(0.25)]);
   expect(await isReleased('waiting')).toBe(false);
   await until('the release', () => isReleased('waiting'));
+});
+
+test('one pod that cannot be changed holds up no other, and is named', async () => {
+  const metadata = { name: 'frozen' };
+  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['pods'] }];
+  const validations = [{ expression: "object.metadata.name != 'frozen'" }];
+  await cluster.apply([
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicy',
+      metadata,
+      spec: { matchConstraints: { resourceRules }, validations },
+    },
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata,
+      spec: { policyName: 'frozen', validationActions: ['Deny'] },
+    },
+  ]);
+  await create(gated('frozen'), gated('other'));
+  await until('the policy', () =>
+    cluster.client
+      .patch(PODS, { namespace, name: 'frozen' }, {}, { query: { dryRun: 'All' } })
+      .then(() => false, Boolean),
+  );
+  await expect(cluster.past(['release'])).rejects.toThrow(`could not release 1 pod; ${namespace}/frozen:`);
+  expect(await isReleased('other')).toBe(true);
+});
+
+test('long after the planner has gone, the watchdog lets a deleted TestRun pod go, and keeps the other results', async () => {
+  const pinned = ['deleted', 'kept'].map((name) => pod(namespace, name, { labels: { [LABELS.testRun]: 'run' } }));
+  for (const { metadata } of pinned) metadata!.finalizers = [RESULT_FINALIZER];
+  await create(...pinned);
+  await cluster.client.delete(PODS, { namespace, name: 'deleted' });
+  await startStage('watch', '--patience=100ms');
+  await until('the pod to go', async () => !(await read('deleted')));
+  expect((await read('kept')).metadata!.finalizers).toEqual([RESULT_FINALIZER]);
+  await cluster.client.patch(PODS, { namespace, name: 'kept' }, { metadata: { finalizers: null } });
 });
 
 test('kubectl delete of every manifest leaves a drain, which stays until the last pod is bound', async () => {

@@ -17,6 +17,7 @@ import { until } from '../support/wait.ts';
 const cluster = sharedCluster();
 const SECURITY_LABEL = 'pod-security.kubernetes.io/enforce';
 const values = merged({ image: imageValues(IMAGES.past), watchdog: { patience: '8s' } }, cluster.info.values);
+const SINGLE_REPLICAS = { operator: { replicas: 1 }, scheduler: { replicas: 1 } };
 
 let ci: string;
 /** Of which the node holds one at a time. */
@@ -130,7 +131,7 @@ test('helm uninstall leaves no pod stuck, not even those that do not fit yet, an
 
 async function applyTemplate(more: object = {}): Promise<void> {
   const { gitVersion } = await cluster.client.call<any>('GET', '/version');
-  const manifests = await renderChart({ ...values, ...more }, `--kube-version=${gitVersion}`);
+  const manifests = await renderChart(merged(values, SINGLE_REPLICAS, more), `--kube-version=${gitVersion}`);
   await cluster.kubectl(['apply', '--filename=-'], manifests);
   await cluster.kubectl(['rollout', 'status', 'deployment', '-n', home, '--timeout=150s']);
   await cluster.kubectl(['wait', 'jobs', '--all', '-n', home, '--for=condition=Complete', '--timeout=150s']);
@@ -148,7 +149,10 @@ test('kubectl apply upgrades, and kubectl delete leaves no pod stuck', async () 
   const changed = { logLevel: 'debug' };
   await applyTemplate(changed);
   const expectAllToRun = await queuePods('kubectl');
-  await cluster.kubectl(['delete', '-f-'], await renderChart({ ...values, ...changed, crds: { install: false } }));
+  await cluster.kubectl(
+    ['delete', '-f-'],
+    await renderChart(merged(values, SINGLE_REPLICAS, changed, { crds: { install: false } })),
+  );
   await until('the drain', async () => !(await read('kubectl-1')).spec!.schedulingGates);
   await expectAllToRun();
   await expectNothingLeft();

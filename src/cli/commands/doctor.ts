@@ -20,6 +20,7 @@ const CHECKS: Record<string, Check> = {
   usage: paths.checkUsage,
   webhook: paths.checkWebhook,
   extender: paths.checkExtender,
+  pods: paths.checkOrphans,
   namespaces: paths.checkNamespaces,
   nodes: paths.checkSharedNodes,
 };

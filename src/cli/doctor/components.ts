@@ -137,5 +137,5 @@ async function isRenewed({ client }: Patient, ref: Ref): Promise<boolean> {
 }
 
 export function logsOf({ namespace }: Patient, component: Component): string {
-  return `kubectl -n ${namespace} logs --prefix -l ${componentSelector(component)}`;
+  return `kubectl -n ${namespace} logs -l app.kubernetes.io/component=${component}`;
 }

@@ -3,11 +3,11 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { POOL_LABEL, SKIPPED_ANNOTATION } from '../../api/adoption.ts';
 import { toSeconds } from '../../api/duration.ts';
 import { messageOf } from '../../api/errors.ts';
-import { LEASES as PAST_LEASES, WEBHOOK_CONFIGURATION } from '../../api/installation.ts';
+import { LEASES as PAST_LEASES, RELEASED_ANNOTATION, WEBHOOK_CONFIGURATION } from '../../api/installation.ts';
 import { ANNOTATIONS, LABELS } from '../../api/names.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { WEBHOOK_CONFIGURATIONS } from '../../kube/installation.ts';
-import { LEASES, NAMESPACES, pathOf, PODS, refOf } from '../../kube/resources.ts';
+import { keyOf, LEASES, NAMESPACES, pathOf, PODS, refOf } from '../../kube/resources.ts';
 import { findPods } from '../../operator/release.ts';
 import { isManaged } from '../../pods/pod.ts';
 import { modeOf } from '../../pods/policy.ts';
@@ -73,7 +73,9 @@ export async function checkExtender(patient: Patient): Promise<Finding> {
   const sinceSeconds = toSeconds(lease?.spec?.acquireTime ?? new Date());
   const createdSeconds = (pod: V1Pod): number => toSeconds(pod.metadata!.creationTimestamp!);
   const selection = { labelSelector: LABELS.managed, fieldSelector: 'spec.nodeName!=' };
-  const recent = (await findPods(client, selection, (pod) => createdSeconds(pod) >= Math.floor(sinceSeconds)))
+  const wasDuePlan = (pod: V1Pod): boolean =>
+    createdSeconds(pod) >= Math.floor(sinceSeconds) && !pod.metadata?.annotations?.[RELEASED_ANNOTATION];
+  const recent = (await findPods(client, selection, wasDuePlan))
     .sort((a, b) => createdSeconds(b) - createdSeconds(a))
     .slice(0, RECENT_PODS);
   if (recent.length === 0) return { status: 'skipped', message: 'no pod has been scheduled under this planner yet' };
@@ -110,6 +112,17 @@ export async function checkUsage({ client, namespace, settings }: Patient): Prom
       ? warning(`${cause}; ${configured.join()}`, 'Set metricsServer.enabled=false.')
       : fault(`${cause}, so PAST learns nothing`, 'Install it, or set agent.enabled=true or prometheus.url.');
   }
+}
+
+/** A pod keeps the scheduler that it was made with, so a change of `schedulerName` leaves those that wait behind. */
+export async function checkOrphans({ client, settings }: Patient): Promise<Finding> {
+  const fieldSelector = `spec.nodeName=,status.phase=Pending,spec.schedulerName!=${settings.schedulerName}`;
+  const orphans = await findPods(client, { labelSelector: LABELS.managed, fieldSelector }, () => true);
+  if (orphans.length === 0) return ok('every waiting pod has a scheduler');
+  return fault(
+    `made for an earlier scheduler name: ${someOf(orphans.map((pod) => keyOf(refOf(pod))))}`,
+    'Go back to the earlier values until they have started, or delete them.',
+  );
 }
 
 export async function checkNamespaces({ client }: Patient): Promise<Finding> {
