@@ -185,10 +185,11 @@ test('steered pods get the init gate, and run on their tainted pool', async () =
 });
 
 test('at the end of its budget a pod is released, says so, and stays Pending until there is room', async () => {
-  await cluster.addNodes(1, { cpu: 2, labels: { size: 'small' } });
+  const [nodeName] = await cluster.addNodes(1, { cpu: 2, labels: { size: 'small' } });
   const namespace = await enforced();
   const spec = { nodeSelector: { size: 'small' }, containers: [container('build', '1500m')] };
-  const first = await cluster.client.create(PODS, gitlab(namespace, 1, spec));
+  // It passes every scheduler, as ARC's older workflow pods do, and still counts on its node.
+  const first = await cluster.client.create(PODS, gitlab(namespace, 1, { ...spec, nodeName }));
   await running(first);
   const second = await cluster.client.create(PODS, gitlab(namespace, 2, spec, { [ANNOTATIONS.waitBudget]: '2s' }));
   const events = () => cluster.client.list(EVENTS, { namespace, fieldSelector: 'reason=WaitBudgetEnded' });
@@ -199,6 +200,15 @@ test('at the end of its budget a pod is released, says so, and stays Pending unt
   expect(await past.metric('past_releases_total', { cause: 'budget' })).toBe(1);
   kubelet.finish(refOf(first));
   await running(second);
+});
+
+test("late starts and the kubelet's refusals are measured", async () => {
+  const pod = await cluster.client.create(PODS, gitlab(await enforced(), 1));
+  await running(pod);
+  kubelet.finish(refOf(pod), { podReason: 'OutOfcpu' });
+  await until('the refusal to be counted', async () => (await past.metric('past_pod_disruptions_total')) === 1);
+  expect(await past.metric('past_gate_write_seconds_count')).toBeGreaterThan(0);
+  expect(await past.metric('past_start_lateness_seconds_count')).toBeGreaterThan(0);
 });
 
 test('both modes are reported side by side', async () => {
