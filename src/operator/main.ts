@@ -16,6 +16,7 @@ import { forwardingVerbs } from './extender/forward.ts';
 import { replicaMetrics } from './metrics/replica.ts';
 import { drainWhilePaused } from './pause.ts';
 import { watchProfiles } from './profiles.ts';
+import { remindKubelets } from './reminders.ts';
 import { startReplica } from './replica.ts';
 import { runScheduling } from './scheduling.ts';
 import { runTestRuns } from './testruns.ts';
@@ -82,7 +83,15 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
       },
     });
     // In the order in which they see each change.
-    const controllers = [runScheduling, watchProfiles(replica), runUsage, runAdoption, drainWhilePaused, runTestRuns];
+    const controllers = [
+      runScheduling,
+      remindKubelets,
+      watchProfiles(replica),
+      runUsage,
+      runAdoption,
+      drainWhilePaused,
+      runTestRuns,
+    ];
     const extender = extenderApp({
       leader: () => (leadership?.held() ? leadership.verbs : undefined),
       forwarding: forwardingVerbs(replica, () =>

@@ -66,6 +66,10 @@ test('a burst never overbooks memory, even where requests would fit', async () =
   );
   expect(Math.max(...atOnce)).toBe(3);
   expect(await past.metric('past_extender_errors_total')).toBe(0);
+  await until(
+    'the lateness of every start to be measured',
+    async () => (await past.metric('past_start_lateness_seconds_count')) === pods.length,
+  );
 });
 
 test('a wait is explained on the pod and in an Event, and the explanation goes when it ends', async () => {

@@ -6,7 +6,8 @@ import { LeaseObserver } from '../../src/kube/lease.ts';
 import { CONFIG_MAPS, LEASES, PODS, resource } from '../../src/kube/resources.ts';
 import { aborted } from '../../src/kube/time.ts';
 import { changePod } from '../../src/operator/gates.ts';
-import { ANNOTATIONS, SCHEDULING_GATE } from '../../src/api/names.ts';
+import { remindKubelets } from '../../src/operator/reminders.ts';
+import { ANNOTATIONS, INIT_GATE_CONTAINER, SCHEDULING_GATE } from '../../src/api/names.ts';
 import { pod } from '../support/builders.ts';
 import { type ControlPlane, inParallel, startControlPlane } from '../support/control-plane.ts';
 import { Link } from '../support/link.ts';
@@ -169,4 +170,21 @@ test("lifting PAST's gate keeps the others, can be repeated, and spares a pod th
     spec: { schedulingGates: [{ name: 'example.com/other' }] },
   });
   expect(await changePod(cluster.client, { ...ref, name: 'absent', uid: metadata.uid }, { lift: true })).toBe(false);
+});
+
+test('a pod whose open init gate goes on running is changed again, and one whose gate is closed is not', async () => {
+  const namespace = await cluster.namespace();
+  const { client, signal } = await linked();
+  const pods = new Cache(client, PODS, { namespace });
+  const status = { initContainerStatuses: [{ name: INIT_GATE_CONTAINER, state: { running: {} } }] };
+  for (const [name, annotations] of Object.entries({ closed: {}, open: { [ANNOTATIONS.go]: 'now' } })) {
+    const spec = { initContainers: [{ name: INIT_GATE_CONTAINER, image: 'past' }] };
+    await client.create(PODS, pod(namespace, name, { annotations, spec }));
+    await client.patch(PODS, { namespace, name }, { status }, { subresource: 'status' });
+  }
+  void pods.run(signal);
+  void remindKubelets({ client, pods, log, nowSeconds: () => 0 }, signal);
+  const reminded = (name: string) => pods.get({ namespace, name })?.metadata.annotations?.[ANNOTATIONS.released];
+  await until('a reminder', () => reminded('open'));
+  expect(reminded('closed')).toBeUndefined();
 });
