@@ -5,15 +5,16 @@ import type { ProfileLibrary } from './library.ts';
 import { memoryNeedBytes, type MemoryUse, memoryUseOf, roundUpToMebibytes } from './memory.ts';
 import type { ContainerUsage, Evidence, EvidenceQuery, Run } from './run.ts';
 import { meanCpuCores, memoize, peakCpuCores, peakMemoryBytes } from './series.ts';
-import { highest, mean, sum } from './statistics.ts';
+import { clamp, highest, mean, sum } from './statistics.ts';
 
 /**
- * Requests must fit allocatable, and they never add up to it exactly. At the mean itself they, and not the forecasts,
- * would decide when a node is full.
+ * A request is a weight: under contention the kernel takes the whole excess from the pod that is furthest above its
+ * request, so requests follow peaks. They must also fit allocatable, so they stay well under the peak and near the
+ * mean, or they and not the forecasts would decide when a node is full.
  */
-const SHARE_OF_MEAN = 0.75;
-/** A request is also a weight under contention, so a bursty test keeps this share of its peak, up to its whole mean. */
-const SHARE_OF_PEAK = 0.25;
+const SHARE_OF_PEAK = 0.45;
+const LEAST_TIMES_MEAN = 0.5;
+const MOST_TIMES_MEAN = 2;
 const POD_FLOOR_CORES = 0.1;
 const CONTAINER_FLOOR_CORES = 0.01;
 const RUNS_TO_LOWER_MEMORY = 3;
@@ -72,7 +73,10 @@ export function sizeRequests(
 const cpuRequestCores = memoize((evidence: Evidence) => {
   const meanCores = weightedMean(evidence, meanCpuCores);
   const peakCores = weightedMean(evidence, peakCpuCores);
-  return Math.max(SHARE_OF_MEAN * meanCores, Math.min(SHARE_OF_PEAK * peakCores, meanCores), POD_FLOOR_CORES);
+  return Math.max(
+    clamp(SHARE_OF_PEAK * peakCores, LEAST_TIMES_MEAN * meanCores, MOST_TIMES_MEAN * meanCores),
+    POD_FLOOR_CORES,
+  );
 });
 
 /** Containers that run together split the pod's request by their own usage. One never measured is left alone. */

@@ -29,25 +29,30 @@ const oom = run(5, 1, { outcome: 'oom', oomBytes: 4 * GIB });
 
 test.each<[string, Parameters<typeof sized>, number[]]>([
   ['no runs', [[]], [4, 4]],
-  ['CPU goes a little under the mean after one run', [kernel(1, 2, 1)], [1.5, 4]],
-  ['memory stays after two', [kernel(2, 2, 1)], [1.5, 4]],
-  ['memory is lowered after three', [kernel(3, 2, 1)], [1.5, 1.15]],
-  ['but not from samples alone', [times(20, () => run(100, 2))], [1.5, 4]],
-  ['nor from failures alone', [kernel(5, 2, 1, { outcome: 'failed' })], [1.5, 4]],
-  ['nor for fewer shards than were seen', [kernel(5, 2, 1, { shards: 4 }), {}, { shards: 2 }], [1.5, 4]],
-  ['shared memory is sized for the mean', [spiky, { sharedMemory: true }], [1.5, 1.38]],
-  ['until it runs out', [[...spiky, oom], { sharedMemory: true }], [1.5, 6]],
+  ["a flat test's CPU goes to half its mean after one run", [kernel(1, 2, 1)], [1, 4]],
+  ['memory stays after two', [kernel(2, 2, 1)], [1, 4]],
+  ['memory is lowered after three', [kernel(3, 2, 1)], [1, 1.15]],
+  ['but not from samples alone', [times(20, () => run(100, 2))], [1, 4]],
+  ['nor from failures alone', [kernel(5, 2, 1, { outcome: 'failed' })], [1, 4]],
+  ['nor for fewer shards than were seen', [kernel(5, 2, 1, { shards: 4 }), {}, { shards: 2 }], [1, 4]],
+  ['shared memory is sized for the mean', [spiky, { sharedMemory: true }], [1, 1.38]],
+  ['until it runs out', [[...spiky, oom], { sharedMemory: true }], [1, 6]],
   ['an idle test keeps a floor', [kernel(1, 0.001, 1)], [0.1, 4]],
-  ['a bursty test keeps its whole mean', [[run(100, 0, { cpuCores: [...flat(10, 8), ...flat(90, 0)] })]], [0.8, 4]],
-  ['both are raised', [kernel(1, 8, 8)], [6, 10.8]],
-  ['no further than the limits', [kernel(1, 8, 8), {}, {}, { limits: { cpuCores: 5, memoryBytes: 9 * GIB } }], [5, 9]],
-  ['or the largest node', [kernel(1, 8, 8), { largestNode: { cpuCores: 4.5, memoryBytes: 6 * GIB } }], [4.5, 6]],
-  ['and not when raising is off', [kernel(1, 8, 8), { raise: false }], [4, 4]],
+  [
+    'a bursty test gets up to twice its mean',
+    [[run(100, 0, { cpuCores: [...flat(10, 8), ...flat(90, 0)] })]],
+    [1.6, 4],
+  ],
+  ['between the two it follows the peak', [[run(2, 0, { cpuCores: [4, 0] })]], [1.8, 4]],
+  ['both are raised', [kernel(1, 12, 8)], [6, 10.8]],
+  ['no further than the limits', [kernel(1, 12, 8), {}, {}, { limits: { cpuCores: 5, memoryBytes: 9 * GIB } }], [5, 9]],
+  ['or the largest node', [kernel(1, 12, 8), { largestNode: { cpuCores: 4.5, memoryBytes: 6 * GIB } }], [4.5, 6]],
+  ['and not when raising is off', [kernel(1, 12, 8), { raise: false }], [4, 4]],
   ['nothing is lowered when that is off', [kernel(5, 2, 1), { lowerCpu: false, lowerMemory: false }], [4, 4]],
   ['an OOM kill raises memory, on a first run too', [[oom]], [4, 6]],
-  ['and over many good runs', [[...kernel(20, 2, 1), oom]], [1.5, 6]],
+  ['and over many good runs', [[...kernel(20, 2, 1), oom]], [1, 6]],
   ['a changed test is not lowered', [[...kernel(9, 1, 1), ...kernel(1, 2, 1)]], [4, 4]],
-  ['new declared resources reset trust', [kernel(9, 8, 8), {}, { declared: { cpuCores: 1, memoryBytes: 1 } }], [4, 4]],
+  ['new declared resources reset trust', [kernel(9, 12, 8), {}, { declared: { cpuCores: 1, memoryBytes: 1 } }], [4, 4]],
   ['a borrowed profile changes nothing', [kernel(9, 1, 1), {}, { key: 'fresh' }], [4, 4]],
 ])('%s', (_, args, expected) => {
   expect(sized(...args)).toEqual(expected);
@@ -64,8 +69,8 @@ test('each container is sized from its own usage', () => {
   const library = libraryOf(kernel(3, 2, 4, { containers }));
   const pod = [container('build'), container('database', { kind: 'sidecar' }), container('helper')];
   expect(sizeRequests(library, UNIT, [...pod, container('constructor')], ALL)).toEqual([
-    { cpuCores: 1.125, memoryBytes: expect.closeTo(2.3 * GIB, -7) },
-    { cpuCores: 0.225, memoryBytes: expect.closeTo(1.15 * GIB, -7) },
+    { cpuCores: 0.75, memoryBytes: expect.closeTo(2.3 * GIB, -7) },
+    { cpuCores: 0.15, memoryBytes: expect.closeTo(1.15 * GIB, -7) },
     { cpuCores: 0.01, memoryBytes: expect.closeTo(0.575 * GIB, -7) },
     DECLARED,
   ]);
@@ -75,15 +80,15 @@ test("a brief, busy init container does not set the pod's request for its whole 
   const library = libraryOf(kernel(3, 1, 1, { containers: { compile: used(6, 1), test: used(0.5, 1) } }));
   const pod = [container('unseen', { kind: 'init' }), container('compile', { kind: 'init' }), container('test')];
   const requests = sizeRequests(library, UNIT, pod, ALL);
-  expect(requests.map(({ cpuCores }) => cpuCores)).toEqual([0.75, 0.75, 0.75]);
+  expect(requests.map(({ cpuCores }) => cpuCores)).toEqual([0.5, 0.5, 0.5]);
   expect(requests[0]!.memoryBytes).toBe(DECLARED.memoryBytes);
 });
 
 test("runs that do not tell containers apart split CPU as declared, and leave each one's memory", () => {
   const pod = [3, 1].map((cpuCores) => container(`c${cpuCores}`, { requests: { cpuCores, memoryBytes: GIB } }));
   expect(sizeRequests(libraryOf(kernel(3, 2, 0.1)), UNIT, pod, ALL)).toEqual([
-    { cpuCores: 1.125, memoryBytes: GIB },
-    { cpuCores: 0.375, memoryBytes: GIB },
+    { cpuCores: 0.75, memoryBytes: GIB },
+    { cpuCores: 0.25, memoryBytes: GIB },
   ]);
 });
 
