@@ -54,7 +54,7 @@ export function fitReport(fit: Fit, a: FittedTest, b: FittedTest): Report {
   });
   return {
     title: `${b.name} beside ${a.name}`,
-    subtitle: `each step's ${fit.aggregate} over ${a.runs} and ${b.runs} runs`,
+    subtitle: a.runs + b.runs > 2 ? `each step's ${fit.aggregate} over ${a.runs} and ${b.runs} runs` : undefined,
     clock: 'elapsed',
     sections: [
       {

@@ -1,6 +1,6 @@
 // The timeline page in a headless browser, and a cluster with something on it to look at.
 import { join } from 'node:path';
-import { type Browser, type BrowserContextOptions, chromium as playwright } from 'playwright-core';
+import { type Browser, type BrowserContextOptions, chromium as playwright, type Locator } from 'playwright-core';
 import { API_VERSION } from '../../src/api/names.ts';
 import { TEST_PROFILES } from '../../src/kube/testprofiles.ts';
 import { TEST_RUNS } from '../../src/kube/testruns.ts';
@@ -11,6 +11,7 @@ import { readHistory } from '../../src/usage/files/history.ts';
 import { PAST_CLI } from './cluster.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { chromium, ROOT } from './tools.ts';
+import { until } from './wait.ts';
 
 export function launchBrowser(): Promise<Browser> {
   return playwright.launch({ executablePath: chromium(), args: ['--disable-gpu', '--disable-quic'] });
@@ -22,13 +23,37 @@ export async function openPage(browser: Browser, address: string, options: Brows
   const faults: string[] = [];
   page.on('pageerror', (error) => faults.push(String(error.stack)));
   page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
-  page.on('request', (request) => request.url().startsWith(address) || faults.push(`request to ${request.url()}`));
+  page.on(
+    'request',
+    (request) => request.url().startsWith(address.split('#')[0]!) || faults.push(`request to ${request.url()}`),
+  );
   page.on('dialog', (dialog) => {
     faults.push(`dialog: ${dialog.message()}`);
     void dialog.dismiss();
   });
   await page.goto(address);
   return { page, faults };
+}
+
+/** Points at a chart, `share` of the way across, and gives its tooltip's text. */
+export async function hover(chart: Locator, share = 0.5): Promise<string> {
+  await chart.scrollIntoViewIfNeeded();
+  await chart.page().mouse.move(0, 0);
+  const tooltip = chart.page().locator('.tooltip:visible');
+  await tooltip.waitFor({ state: 'hidden' });
+  return until('a tooltip', async () => {
+    const { x, y, width, height } = (await chart.boundingBox())!;
+    await chart.page().mouse.move(x + width * share, y + height * 0.45, { steps: 2 });
+    return (await tooltip.allTextContents())[0];
+  });
+}
+
+/** The share of a canvas that is not blank. */
+export function paintedShare(canvas: Locator): Promise<number> {
+  return canvas.evaluate((element: HTMLCanvasElement) => {
+    const { data } = element.getContext('2d')!.getImageData(0, 0, element.width, element.height);
+    return data.filter((value, index) => index % 4 === 3 && value > 0).length / (data.length / 4);
+  });
 }
 
 let started = 0;
@@ -45,14 +70,14 @@ export async function startUi(cluster: ControlPlane, args: string[] = [], kubeco
   return { daemon, address: addressOf()! };
 }
 
-const DECLARED = { cpuCores: 2, memoryBytes: 2 ** 31 };
+export const SAMPLE_REQUESTS = { cpuCores: 2, memoryBytes: 2 ** 31 };
 
 /** Stores the bundled recordings as the profiles of the suite `ci`, and gives each test's runs. */
 export async function storeSampleProfiles(cluster: ControlPlane, namespace: string): Promise<Map<string, Run[]>> {
   const history = await readHistory(join(ROOT, 'data/ci-suites.jsonl'));
   const tests = new Map<string, Run[]>();
   for (const [job, own] of groupBy(history, ({ job }) => job)) {
-    const runs = own.map(({ run }) => ({ ...run, declared: DECLARED }));
+    const runs = own.map(({ run }) => ({ ...run, declared: SAMPLE_REQUESTS }));
     await cluster.client.create(TEST_PROFILES, toTestProfile({ namespace, key: `ci/${job}`, runs }));
     tests.set(job, runs);
   }

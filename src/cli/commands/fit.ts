@@ -40,10 +40,7 @@ async function readRuns(path: string, options: Options, notices: Set<string>): P
   if (imported.named.length > 0) throw new UserError(`${path}: is a history; past simulate packs those`);
   for (const text of imported.notices) notices.add(text);
   const peak = highest(imported.unnamed.map(peakCpuCores));
-  if (peak > options.threshold) {
-    const hint = peak > 100 ? '; if 100% is one core, add --cpu-unit core-percent and --machine-cpu' : '';
-    notices.add(`${path} alone reaches ${humanNumber(peak)}% CPU, above the threshold${hint}`);
-  }
+  if (peak > options.threshold) notices.add(`${path} alone reaches ${humanNumber(peak)}% CPU, above the threshold`);
   return imported.unnamed;
 }
 

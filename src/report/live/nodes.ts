@@ -5,13 +5,13 @@ import { clamp, groupBy, median, sum } from '../../profile/statistics.ts';
 import { evenEdges, totalOver } from '../curves.ts';
 import type { Booking, Curve, Figure, NodeTimeline, Section } from '../model.ts';
 import { humanBytes, humanCores, humanCount, humanNumber, humanPercent } from '../units.ts';
-import { byName, labelOf, MEMORY_SECONDS, type Scene, type Tracked } from './picture.ts';
+import { byName, scopedName, MEMORY_SECONDS, type Scene, type Tracked } from './picture.ts';
 import { isWaiting } from './queue.ts';
 
 type Span = [fromSeconds: number, toSeconds: number];
 
 /** How far the charts reach either side of now: the first of these that holds a typical test. */
-const REACH_SECONDS = [60, 120, 300, 900, 1800, MEMORY_SECONDS];
+const REACH_SECONDS = [60, 120, 300, 600, 1200, 1800, MEMORY_SECONDS];
 const MAX_STEPS = 240;
 const SAMPLE_BUDGET = 200_000;
 
@@ -66,7 +66,7 @@ function othersOf(pods: readonly Tracked[], [from, to]: Span): Booking[] {
   const curves = pods.flatMap(({ view, booking }): Curve[] => {
     const startSeconds = Math.max(from, view.boundSeconds ?? from);
     const stepSeconds = (view.phase === 'ended' ? (view.endedSeconds ?? from) : to) - startSeconds;
-    if (booking || stepSeconds <= 0) return [];
+    if (booking || view.node === undefined || stepSeconds <= 0) return [];
     return [
       { startSeconds, stepSeconds, cpuCores: [view.requests.cpuCores], memoryBytes: [view.requests.memoryBytes] },
     ];
@@ -87,16 +87,18 @@ function timelineOf(scene: Scene, name: string, pods: readonly Tracked[], span: 
     if (!curve) return [];
     const waitingSinceSeconds =
       view.role === 'managed' && curve.startSeconds > span[0] ? view.createdSeconds : undefined;
-    const test = labelOf(scene, view.namespace, view.profileKey ?? view.name);
-    return [{ name: labelOf(scene, view.namespace, view.name), test, curve, waitingSinceSeconds }];
+    const test = scopedName(scene, view.namespace, view.profileKey ?? view.name);
+    return [{ name: scopedName(scene, view.namespace, view.name), test, curve, waitingSinceSeconds }];
   });
   const count = (phase: string): number => pods.filter(({ view, booking }) => booking && view.phase === phase).length;
+  const queued = pods.filter(({ view }) => view.node === undefined).length;
   const detail = [
     node && `${humanCores(node.allocatable.cpuCores)}, ${humanBytes(node.allocatable.memoryBytes)}`,
     node && node.pool !== 'default' && `pool ${node.pool}`,
     node && !node.schedulable && 'takes no new pods',
     `${count('running')} running`,
     count('bound') > 0 && `${count('bound')} about to start`,
+    queued > 0 && `${queued} queued for it`,
   ];
   const { aggregate, thresholdPercent } = picture.planner;
   return {
@@ -149,8 +151,8 @@ export function nodeSections(scene: Scene): Section[] {
   const all = picture.allPods();
   const span = spanOf(all, nowSeconds);
   const pods = all.filter(({ view }) => view.phase !== 'ended' || (view.endedSeconds ?? 0) > span[0]);
-  const byNode = groupBy(pods, ({ view }) => view.node);
-  const names = new Set([...(wholeCluster ? picture.nodes.keys() : []), ...byNode.keys()]);
+  const byNode = groupBy(pods, ({ view }) => view.node ?? (isWaiting(view) ? view.wait?.node : undefined));
+  const names = new Set([...(wholeCluster ? picture.nodes.keys() : []), ...pods.map(({ view }) => view.node)]);
   const steps = clamp(Math.floor(SAMPLE_BUDGET / (pods.length || 1)), 24, MAX_STEPS);
   const nodes = [...names]
     .filter((name) => name !== undefined)

@@ -140,7 +140,7 @@ export interface Scene {
 }
 
 /** With the namespace only where there may be several. */
-export function labelOf({ wholeCluster }: Scene, namespace: string | undefined, name: string): string {
+export function scopedName({ wholeCluster }: Scene, namespace: string | undefined, name: string): string {
   return wholeCluster ? `${namespace}/${name}` : name;
 }
 

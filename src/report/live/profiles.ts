@@ -1,7 +1,7 @@
 import type { Profile } from '../../profile/run.ts';
 import type { ProfileChart, Section } from '../model.ts';
 import { profileChart } from '../profile-chart.ts';
-import { byName, labelOf, type Scene, shownOf } from './picture.ts';
+import { byName, scopedName, type Scene, shownOf } from './picture.ts';
 
 const MAX_PROFILES = 90;
 
@@ -11,7 +11,7 @@ const charts = new WeakMap<Profile, ProfileChart>();
 export function profileSections(scene: Scene): Section[] {
   const { picture } = scene;
   const all = [...picture.profiles.values()]
-    .map((profile) => ({ profile, name: labelOf(scene, profile.namespace, profile.key) }))
+    .map((profile) => ({ profile, name: scopedName(scene, profile.namespace, profile.key) }))
     .sort((a, b) => byName(a.name, b.name));
   const { shown, notes } = shownOf(scene, all, ({ name }) => [name], MAX_PROFILES);
   const profiles = shown.map(({ profile, name }) => {

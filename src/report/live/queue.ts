@@ -3,7 +3,7 @@ import { toSeconds } from '../../api/duration.ts';
 import type { PodView } from '../../pods/views.ts';
 import type { Section } from '../model.ts';
 import { humanCount, humanDuration } from '../units.ts';
-import { labelOf, type Scene } from './picture.ts';
+import { scopedName, type Scene } from './picture.ts';
 
 export function isWaiting({ role, phase, terminating }: PodView): boolean {
   return role === 'managed' && phase !== 'running' && phase !== 'ended' && !terminating;
@@ -21,6 +21,11 @@ function waitOf(view: PodView): PodView['wait'] {
   return view.phase === 'bound' && view.initGate !== 'closed' ? undefined : view.wait;
 }
 
+function expectedIn(seconds: number): string | undefined {
+  if (seconds >= 1) return humanDuration(Math.round(seconds));
+  return Number.isNaN(seconds) ? undefined : 'due';
+}
+
 export function queueSections(scene: Scene): Section[] {
   const { picture, nowSeconds } = scene;
   const waiting = [...picture.pods.values()].map(({ view }) => view).filter(isWaiting);
@@ -30,12 +35,12 @@ export function queueSections(scene: Scene): Section[] {
       const wait = waitOf(view);
       const leftSeconds = (wait?.until ? toSeconds(wait.until) : (view.plannedStartSeconds ?? NaN)) - nowSeconds;
       return [
-        labelOf(scene, view.namespace, view.name),
+        scopedName(scene, view.namespace, view.name),
         placeOf(view),
         view.node ?? wait?.node,
         humanDuration(Math.round(nowSeconds - view.createdSeconds)),
-        leftSeconds >= 1 ? humanDuration(Math.round(leftSeconds)) : undefined,
-        wait?.message,
+        expectedIn(leftSeconds),
+        wait?.message ?? (view.initGate === 'closed' && view.node ? 'Held until its planned start' : undefined),
       ];
     });
   const note = `${humanCount(rows.length, 'test')}, by priority and then age. The planner also shares turns between namespaces, and fills gaps.`;

@@ -20,7 +20,7 @@ function figuresOf({ mode, pods, savedCoreHours, declaredCoreHours }: Totals, no
   const share = humanPercent(savedCoreHours / (declaredCoreHours || 1));
   const detail = `${share} of the ${humanNumber(declaredCoreHours)} that ${humanCount(pods, 'pod')} declared`;
   const inNodes = {
-    label: 'That is',
+    label: 'In nodes',
     value: `${humanNumber(savedCoreHours / nodeCores)} node-hours`,
     detail: `at ${humanNumber(nodeCores)} cores a node`,
   };

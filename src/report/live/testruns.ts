@@ -2,12 +2,13 @@ import { toSeconds } from '../../api/duration.ts';
 import { isFinal, type TestPhase, type TestStatus } from '../../api/testrun-status.ts';
 import type { TestRun } from '../../api/testrun.ts';
 import { deadlineSecondsOf, profileKeyOf } from '../../engine/pipeline/spec.ts';
+import { labelOf } from '../../engine/pipeline/summary.ts';
 import { weightedMean } from '../../profile/evidence.ts';
 import { durationSeconds } from '../../profile/series.ts';
 import type { Gantt, GanttBar, Section } from '../model.ts';
 import { latestEvidence } from '../profile-chart.ts';
 import { humanDuration } from '../units.ts';
-import { byName, labelOf, type Scene, shownOf } from './picture.ts';
+import { byName, scopedName, type Scene, shownOf } from './picture.ts';
 
 const MAX_TEST_RUNS = 50;
 
@@ -50,7 +51,7 @@ function ganttOf(scene: Scene, run: TestRun, createdSeconds: ReadonlyMap<string,
     const times = timesOf(test);
     const neverRan = isFinal(test.phase) && times.startSeconds === undefined;
     return {
-      name: test.shard === undefined ? test.name : `${test.name} ${test.shard + 1}/${test.shards}`,
+      name: labelOf(test),
       detail: [test.node && `On ${test.node}.`, test.message].filter(Boolean).join(' ') || undefined,
       state: STATES[test.phase],
       waitingSinceSeconds: neverRan ? undefined : createdSeconds.get(`${metadata.namespace}/${test.pod}`),
@@ -70,7 +71,7 @@ function ganttOf(scene: Scene, run: TestRun, createdSeconds: ReadonlyMap<string,
     stalled?.message,
   ];
   return {
-    name: labelOf(scene, metadata.namespace, metadata.name!),
+    name: scopedName(scene, metadata.namespace, metadata.name!),
     detail: facts.filter(Boolean).join(' · '),
     bars,
     marks: deadline === undefined ? [] : [{ label: 'deadline', atSeconds: deadline }],
@@ -84,7 +85,7 @@ export function testRunSections(scene: Scene): Section[] {
     (a, b) => ageOf(a) - ageOf(b) || byName(a.metadata.name!, b.metadata.name!),
   );
   const wordsOf = ({ metadata, spec }: TestRun): string[] => [
-    labelOf(scene, metadata.namespace, metadata.name!),
+    scopedName(scene, metadata.namespace, metadata.name!),
     ...spec.tests.map((test) => test.name),
   ];
   const { shown, notes } = shownOf(scene, all, wordsOf, MAX_TEST_RUNS);

@@ -1,14 +1,9 @@
 // What all charts share: colours, axes, tooltips and reference lines.
-import { CustomChart, HeatmapChart, LineChart } from 'echarts/charts';
-import {
-  DataZoomSliderComponent,
-  GridComponent,
-  MarkLineComponent,
-  TooltipComponent,
-  VisualMapContinuousComponent,
-} from 'echarts/components';
+import { CustomChart, LineChart } from 'echarts/charts';
+import { DataZoomSliderComponent, GridComponent, MarkLineComponent, TooltipComponent } from 'echarts/components';
 import * as echarts from 'echarts/core';
 import { CanvasRenderer } from 'echarts/renderers';
+import { highest } from '../../profile/statistics.ts';
 import type { Resource } from '../curves.ts';
 import type { Report } from '../model.ts';
 import { humanBytes, humanCores, humanDuration, humanNumber } from '../units.ts';
@@ -17,13 +12,11 @@ import { element, swatch, switcher } from './dom.ts';
 echarts.use([
   CanvasRenderer,
   CustomChart,
-  HeatmapChart,
   LineChart,
   DataZoomSliderComponent,
   GridComponent,
   MarkLineComponent,
   TooltipComponent,
-  VisualMapContinuousComponent,
 ]);
 
 export type Chart = echarts.ECharts;
@@ -36,6 +29,10 @@ export type Clock = Pick<Report, 'clock' | 'nowSeconds'>;
 export interface Plot {
   coord(point: number[]): [number, number];
 }
+
+const pointer = { x: 0, y: 0 };
+for (const type of ['pointermove', 'pointerdown'] as const)
+  addEventListener(type, ({ clientX, clientY }) => Object.assign(pointer, { x: clientX, y: clientY }), true);
 
 export function createChart(host: HTMLElement): Chart {
   const chart = echarts.init(host);
@@ -51,6 +48,11 @@ export function createChart(host: HTMLElement): Chart {
 export function draw(chart: Chart, option: Option): void {
   const textStyle = { fontFamily: getComputedStyle(document.body).fontFamily };
   chart.setOption({ animation: false, textStyle, ...option }, { replaceMerge: ['series'] });
+  if (!chart.getDom().matches(':hover')) return;
+  // Left alone, an open tooltip would keep its old figures.
+  const { left, top } = chart.getDom().getBoundingClientRect();
+  chart.dispatchAction({ type: 'hideTip' });
+  chart.dispatchAction({ type: 'showTip', x: pointer.x - left, y: pointer.y - top });
 }
 
 /** A colour of the present theme, by its name in style.css. */
@@ -114,11 +116,9 @@ export function timeAxis(clock: Clock, [from, to]: Span, widthPixels: number): o
 /** From zero to a little over `top`, with ticks at round amounts of the resource's own units. */
 export function amountAxis(unit: Unit, top: number): object {
   const max = (top || 1) * 1.06;
-  const decade = 10 ** Math.floor(Math.log10(max / 4));
-  const interval =
-    unit !== 'memoryBytes'
-      ? [1, 2, 5, 10].map((digit) => digit * decade).find((step) => step >= max / 4.5)
-      : 2 ** Math.ceil(Math.log2(max / 4.5));
+  // Nodes come in powers of two, of cores as of bytes.
+  const base = unit === 'percent' ? 25 : 1;
+  const interval = base * 2 ** Math.ceil(Math.log2(max / base / 5));
   return {
     type: 'value',
     min: 0,
@@ -132,6 +132,31 @@ export function amountAxis(unit: Unit, top: number): object {
       color: colour('muted'),
       fontSize: 11,
       formatter: (amount: number) => (unit === 'cpuCores' ? humanNumber(amount) : formatAmount(unit, amount)),
+    },
+  };
+}
+
+/** The height that a row needs for its name. */
+export const LABEL_PIXELS = 16;
+
+export function labelPixels(chart: Chart, names: readonly string[]): number {
+  return Math.min(220, chart.getWidth() / 3, 16 + 7 * highest(names.map((name) => name.length)));
+}
+
+/** The first name is at the top, so its coordinate is the highest. Where rows are thin, only some are named. */
+export function nameAxis(names: readonly string[], widthPixels: number, rowPixels: number): object {
+  const every = Math.ceil(LABEL_PIXELS / rowPixels);
+  return {
+    type: 'category',
+    data: names.toReversed(),
+    axisLine: { show: false },
+    axisTick: { show: false },
+    axisLabel: {
+      interval: (index: number) => (names.length - 1 - index) % every === 0,
+      color: colour('text'),
+      fontSize: 12,
+      width: widthPixels,
+      overflow: 'truncate',
     },
   };
 }
@@ -150,7 +175,14 @@ export function rules(lines: readonly (Rule | false)[]): object {
     .map(({ at, colour: name, type = 'dashed', label }) => ({
       ...at,
       lineStyle: { color: colour(name), type, width: 1.2 },
-      label: { show: Boolean(label), formatter: () => label, color: colour(name), fontSize: 11, distance: 2 },
+      label: {
+        position: 'yAxis' in at ? 'insideEndTop' : 'end',
+        show: Boolean(label),
+        formatter: () => label,
+        color: colour(name),
+        fontSize: 11,
+        distance: 2,
+      },
     }));
   return { id: 'rules', type: 'line', data: [], markLine: { silent: true, symbol: 'none', precision: 6, data } };
 }
@@ -179,6 +211,15 @@ export interface TooltipRow {
   colour?: string;
 }
 
+/** Beside the pointer and within the window. The library would keep to the chart, which is smaller than the tooltip. */
+function placeTooltip(point: [number, number], _params: unknown, box: HTMLElement): [number, number] {
+  const [gap, { clientWidth, clientHeight }] = [16, document.documentElement];
+  const right = pointer.x + gap;
+  const x = Math.max(0, right + box.offsetWidth <= clientWidth ? right : pointer.x - gap - box.offsetWidth);
+  const y = Math.max(0, Math.min(pointer.y + gap, clientHeight - box.offsetHeight));
+  return [point[0] + x - pointer.x, point[1] + y - pointer.y];
+}
+
 /** The formatter returns elements: the library would parse a string as HTML. */
 export function tooltip<Params>(
   trigger: 'axis' | 'item',
@@ -194,6 +235,7 @@ export function tooltip<Params>(
     trigger,
     formatter,
     appendTo: 'body',
+    position: placeTooltip,
     transitionDuration: 0,
     backgroundColor: colour('card'),
     borderColor: colour('line'),

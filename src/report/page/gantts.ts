@@ -63,17 +63,12 @@ function describe(bar: GanttBar, clock: kit.Clock): [string, ...(kit.TooltipRow 
 
 function drawGantt(chart: kit.Chart, gantt: Gantt, clock: kit.Clock): void {
   const { bars, marks = [] } = gantt;
-  const labelPixels = Math.min(220, chart.getWidth() / 3, 24 + 7 * highest(bars.map((bar) => bar.name.length)));
+  const names = bars.map((bar) => bar.name);
+  const labelPixels = kit.labelPixels(chart, names);
   kit.draw(chart, {
     grid: { left: labelPixels + 12, right: 28, top: 20, bottom: 24, outerBoundsMode: 'none' },
     xAxis: kit.timeAxis(clock, spanOf(gantt, clock), chart.getWidth() - labelPixels),
-    yAxis: {
-      type: 'category',
-      data: bars.map((bar) => bar.name).reverse(),
-      axisLine: { show: false },
-      axisTick: { show: false },
-      axisLabel: { color: kit.colour('text'), fontSize: 12, width: labelPixels, overflow: 'truncate' },
-    },
+    yAxis: kit.nameAxis(names, labelPixels, rowPixels(gantt)),
     tooltip: kit.tooltip<{ dataIndex: number }>('item', ({ dataIndex }) => describe(bars[dataIndex]!, clock)),
     series: [
       kit.shapes('bars', [...bars.entries()], ([index, bar], plot) =>

@@ -1,5 +1,5 @@
-import { highest } from '../../profile/statistics.ts';
-import { edgesFor, meansOver, type Resource, slotAt } from '../curves.ts';
+import { groupBy, highest } from '../../profile/statistics.ts';
+import { edgesFor, endOf, evenEdges, meansOver, type Resource, slotAt, totalOver } from '../curves.ts';
 import type { Booking, NodeTimeline } from '../model.ts';
 import { humanDuration } from '../units.ts';
 import * as kit from './chart.ts';
@@ -22,6 +22,9 @@ interface Layer {
 const WAIT_LANES = 4;
 const WAIT_LANE_PIXELS = 5;
 const TOOLTIP_ROWS = 12;
+/** With more runs than this in sight, single ones are slivers, and each test gets one band. */
+const MAX_BANDS = 80;
+const MAX_WAITS = 40;
 
 /** Pods of no test lie at the bottom, and the rest in the order of their starts. */
 function stack(bookings: readonly Booking[], edges: number[], resource: Resource): [Layer[], totals: number[]] {
@@ -39,6 +42,17 @@ function stack(bookings: readonly Booking[], edges: number[], resource: Resource
   return [layers.filter((layer) => layer.amounts.length > 0), totals];
 }
 
+function byTest(bookings: readonly Booking[], [from, to]: kit.Span, slots: number): Booking[] {
+  const edges = evenEdges(from, to, slots);
+  const tests = [...groupBy(bookings, (booking) => booking.test)].sort(([a = ''], [b = '']) => a.localeCompare(b));
+  return tests.map(([test, own]) => {
+    const curves = own.map((booking) => booking.curve);
+    const [cpuCores, memoryBytes] = [totalOver(edges, curves, 'cpuCores'), totalOver(edges, curves, 'memoryBytes')];
+    const curve = { startSeconds: from, stepSeconds: (to - from) / slots, cpuCores, memoryBytes };
+    return { name: test ?? 'other pods', test, curve };
+  });
+}
+
 function layerShape({ booking, first, bottoms, amounts }: Layer, edges: number[], plot: kit.Plot): object {
   const outline = (heights: number[]): number[][] =>
     heights.flatMap((height, index) => [0, 1].map((side) => plot.coord([edges[first + index + side]!, height])));
@@ -51,7 +65,7 @@ function layerShape({ booking, first, bottoms, amounts }: Layer, edges: number[]
 function waitShape(booking: Booking, lane: number, [from, to]: kit.Span, plot: kit.Plot): object {
   const [x1] = plot.coord([Math.max(from, booking.waitingSinceSeconds!), 0]);
   const [x2] = plot.coord([Math.min(to, booking.curve.startSeconds), 0]);
-  const y = 4 + lane * WAIT_LANE_PIXELS;
+  const y = 7 + lane * WAIT_LANE_PIXELS;
   const paint = kit.colourOfTest(booking.test);
   const children = [
     { type: 'line', shape: { x1, x2, y1: y, y2: y }, style: { stroke: paint, lineWidth: 2, lineDash: [2, 2] } },
@@ -70,9 +84,16 @@ function capped(rows: kit.TooltipRow[], limit: number, what: string): kit.Toolti
 
 export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, resource, unit }: Viewport): void {
   const [from, to] = span;
-  const curves = node.bookings.map((booking) => booking.curve);
-  const edges = edgesFor(curves, span, Math.max(50, Math.round(chart.getWidth() / 2)));
-  const [layers, totals] = stack(node.bookings, edges, resource);
+  const slots = Math.max(50, Math.round(chart.getWidth() / 2));
+  const inSight = node.bookings.filter(({ curve }) => curve.startSeconds < to && endOf(curve) > from);
+  const crowded = inSight.length > MAX_BANDS;
+  const bands = crowded ? byTest(inSight, span, Math.round(slots / 3)) : inSight;
+  const edges = edgesFor(
+    bands.map((band) => band.curve),
+    span,
+    slots,
+  );
+  const [layers, totals] = stack(bands, edges, resource);
   const waits = node.bookings.filter(
     (booking) => hasWaited(booking) && booking.waitingSinceSeconds! < to && booking.curve.startSeconds > from,
   );
@@ -84,7 +105,7 @@ export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, re
     const slot = slotAt(edges, seconds);
     const running = layers.toReversed().flatMap(({ booking, first, amounts }) => {
       const amount = amounts[slot - first];
-      if (amount === undefined) return [];
+      if (amount === undefined || (crowded && amount === 0)) return [];
       return [{ label: booking.name, value: format(amount), colour: kit.colourOfTest(booking.test) }];
     });
     const waiting = waits
@@ -107,13 +128,13 @@ export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, re
 
   const top = highest([capacity ?? 0, ...totals, ...observed.map((sample) => sample[resource] ?? 0)]);
   kit.draw(chart, {
-    grid: { left: unit === 'memoryBytes' ? 58 : 38, right: 16, top: 4 + WAIT_LANES * WAIT_LANE_PIXELS, bottom: 24 },
+    grid: { left: unit === 'memoryBytes' ? 58 : 38, right: 16, top: 7 + WAIT_LANES * WAIT_LANE_PIXELS, bottom: 24 },
     xAxis: kit.timeAxis(clock, span, chart.getWidth()),
     yAxis: kit.amountAxis(unit, top),
     tooltip: kit.tooltip<{ axisValue: number }[]>('axis', ([point]) => describe(point!.axisValue)),
     series: [
       kit.shapes('bookings', layers, (layer, plot) => layerShape(layer, edges, plot)),
-      kit.shapes('waits', [...waits.entries()], ([index, wait], plot) =>
+      kit.shapes('waits', waits.length > MAX_WAITS ? [] : [...waits.entries()], ([index, wait], plot) =>
         waitShape(wait, index % WAIT_LANES, span, plot),
       ),
       // Unseen: it gives the tooltip a point in every slot.
@@ -136,7 +157,11 @@ export function drawNode(chart: kit.Chart, node: NodeTimeline, { clock, span, re
         data: observed.map((sample) => [sample.atSeconds, sample[resource]]),
       },
       kit.rules([
-        capacity !== undefined && { at: { yAxis: capacity }, colour: 'bad' },
+        capacity !== undefined && {
+          at: { yAxis: capacity },
+          colour: 'bad',
+          label: unit === 'percent' ? undefined : format(capacity),
+        },
         capacity !== undefined &&
           node.thresholdShare !== undefined && {
             at: { yAxis: capacity * node.thresholdShare },

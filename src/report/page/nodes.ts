@@ -18,7 +18,7 @@ function spanOf(nodes: readonly NodeTimeline[]): Span {
   return [from, Math.max(from + 1, highest(bookings.map(({ curve }) => endOf(curve))))];
 }
 
-function legendOf(nodes: readonly NodeTimeline[]): HTMLElement[] {
+function legendOf(nodes: readonly NodeTimeline[], { nowSeconds }: Clock): HTMLElement[] {
   const bookings = nodes.flatMap((node) => node.bookings);
   const tests = [...new Set(bookings.flatMap((booking) => booking.test ?? []))].sort();
   const testKeys = tests.map((test) => element('span', '', swatch(colourOfTest(test)), test));
@@ -30,6 +30,7 @@ function legendOf(nodes: readonly NodeTimeline[]): HTMLElement[] {
       nodes.some((node) => node.capacity) && ['capacity', 'capacity'],
       nodes.some((node) => node.thresholdShare) && ['threshold', 'threshold'],
       bookings.some(hasWaited) && ['wait', 'wait'],
+      nowSeconds !== undefined && ['now', 'now'],
     ]),
   ];
 }
@@ -41,7 +42,7 @@ export function nodesView(): View<'nodes'> {
   const redraw = (): void => show(...last);
   const cards = new Cards<NodeTimeline>({
     className: 'nodes',
-    heightPixels: () => (last[0].nodes.length <= 2 ? 260 : 180),
+    heightPixels: () => (last[0].nodes.length <= 2 ? 260 : 190),
     draw: (chart, node) => drawNode(chart, node, view),
   });
   const filter = new Filter('Filter by node, pod or test', redraw);
@@ -59,7 +60,11 @@ export function nodesView(): View<'nodes'> {
   );
   const overview = element('div', 'card', element('header', '', element('h3', '', 'All nodes'), overviewHint));
   overview.append(heatmap.root);
-  const root = element('div', 'stack', element('div', 'toolbar', resources, filter.root, zoom.root));
+  const root = element(
+    'div',
+    'stack',
+    element('div', 'toolbar', resources, filter.root, element('span', 'muted', 'Zoom'), zoom.root),
+  );
   root.append(overview, keys, cards.root);
 
   function show(section: SectionOf<'nodes'>, clock: Clock): void {
@@ -72,7 +77,7 @@ export function nodesView(): View<'nodes'> {
     ]);
     resources.hidden = !section.nodes.some((node) => node.bookings.some(({ curve }) => curve.memoryBytes.length > 0));
     overview.hidden = nodes.length < HEATMAP_FROM_NODES;
-    setContent(keys, legendOf(section.nodes));
+    setContent(keys, legendOf(section.nodes, clock));
     const unit = section.inPercent ? 'percent' : resource;
     const whole: Viewport = { clock, resource, unit, span: section.span ?? spanOf(section.nodes) };
     view = root.hidden ? whole : { ...whole, span: zoom.show(nodes, whole) };

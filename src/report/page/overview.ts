@@ -1,15 +1,16 @@
-import { highest } from '../../profile/statistics.ts';
+import { color } from 'echarts/core';
+import { highest, mean } from '../../profile/statistics.ts';
 import { evenEdges, totalOver } from '../curves.ts';
 import type { NodeTimeline } from '../model.ts';
-import { humanPercent } from '../units.ts';
 import * as kit from './chart.ts';
 import { element } from './dom.ts';
 import type { Viewport } from './node-chart.ts';
 
-const MAX_CELLS = 16_000;
+const SLOTS = 120;
+const SHADES = 32;
 const MAX_HEIGHT_PIXELS = 400;
 
-/** Every node's load at a glance: a row for each node, darker where it is fuller. */
+/** Every node's load at a glance: a row for each node, stronger in colour where it is fuller. */
 export class Heatmap {
   readonly root = element('div', 'chart heatmap');
   #chart?: kit.Chart;
@@ -21,15 +22,15 @@ export class Heatmap {
   }
 
   show(nodes: readonly NodeTimeline[], { clock, span, resource, unit }: Viewport): void {
-    const rowPixels = Math.min(14, MAX_HEIGHT_PIXELS / nodes.length);
+    const rowPixels = Math.min(kit.LABEL_PIXELS, MAX_HEIGHT_PIXELS / nodes.length);
     this.root.style.height = `${rowPixels * nodes.length + 44}px`;
     if (!this.#chart) {
       this.#chart = kit.createChart(this.root);
-      this.#chart.on('click', ({ value }) => this.#onPick(this.#names[(value as number[])[1]!]!));
+      this.#chart.on('click', ({ dataIndex }) => this.#onPick(this.#names[dataIndex]!));
     }
     this.#names = nodes.map((node) => node.name);
 
-    const edges = evenEdges(...span, Math.max(30, Math.min(160, Math.floor(MAX_CELLS / nodes.length))));
+    const edges = evenEdges(...span, SLOTS);
     const loads = nodes.map(({ bookings }) =>
       totalOver(
         edges,
@@ -37,42 +38,35 @@ export class Heatmap {
         resource,
       ),
     );
-    const fullest = highest(loads.flat()) || 1;
-    const cells = loads.flatMap((load, row) =>
-      load.map((amount, slot) => [slot, row, amount / (nodes[row]!.capacity?.[resource] || fullest)]),
-    );
+    const fullest = highest(loads.map(highest)) || 1;
+    const scale = ['grid', 'heat-middle', 'heat-full'].map(kit.colour);
+    const shades = Array.from({ length: SHADES + 1 }, (_, shade) => color.lerp(shade / SHADES, scale));
+
+    // A row is one rectangle with a gradient, which costs far less than a cell for each slot.
+    const rowShape = (row: number, plot: kit.Plot): object => {
+      const capacity = nodes[row]!.capacity?.[resource] || fullest;
+      const colorStops = loads[row]!.map((amount, slot) => ({
+        offset: (slot + 0.5) / SLOTS,
+        color: shades[Math.round(SHADES * Math.min(1, amount / capacity))],
+      }));
+      const [[x, y], [right]] = [plot.coord([span[0], nodes.length - 1 - row]), plot.coord([span[1], 0])];
+      const shape = { x, y: y - rowPixels / 2, width: right - x, height: rowPixels - (rowPixels > 6 ? 1 : 0) };
+      return { type: 'rect', shape, style: { fill: { type: 'linear', x: 0, y: 0, x2: 1, y2: 0, colorStops } } };
+    };
+    const describe = (row: number): [string, ...kit.TooltipRow[]] => [
+      nodes[row]!.name,
+      { label: nodes[row]!.detail ?? '' },
+      { label: 'Mean', value: kit.formatAmount(unit, mean(loads[row]!)) },
+      { label: 'Highest', value: kit.formatAmount(unit, highest(loads[row]!)) },
+    ];
+
+    const labelPixels = kit.labelPixels(this.#chart, this.#names);
     kit.draw(this.#chart, {
-      grid: { left: 150, right: 16, top: 20, bottom: 24, outerBoundsMode: 'none' },
-      xAxis: [
-        { ...kit.timeAxis(clock, span, this.#chart.getWidth()), position: 'bottom' },
-        { type: 'category', show: false, data: edges.slice(1) },
-      ],
-      yAxis: {
-        type: 'category',
-        inverse: true,
-        data: this.#names,
-        axisLine: { show: false },
-        axisTick: { show: false },
-        axisLabel: { color: kit.colour('muted'), fontSize: 11, width: 138, overflow: 'truncate' },
-      },
-      visualMap: {
-        show: false,
-        seriesIndex: 0,
-        min: 0,
-        max: 1,
-        inRange: { color: ['grid', 'heat-middle', 'heat-full'].map(kit.colour) },
-      },
-      tooltip: kit.tooltip<{ value: [number, number, number] }>('item', ({ value: [slot, row, share] }) => [
-        nodes[row]!.name,
-        {
-          label: kit.formatTime(clock, edges[slot]!),
-          value: `${kit.formatAmount(unit, loads[row]![slot]!)}${nodes[row]!.capacity ? `, ${humanPercent(share)}` : ''}`,
-        },
-      ]),
-      series: [
-        { id: 'load', type: 'heatmap', xAxisIndex: 1, progressive: 0, emphasis: { disabled: true }, data: cells },
-        kit.rules([kit.nowRule(clock, 'now')]),
-      ],
+      grid: { left: labelPixels + 12, right: 16, top: 20, bottom: 24, outerBoundsMode: 'none' },
+      xAxis: kit.timeAxis(clock, span, this.#chart.getWidth() - labelPixels),
+      yAxis: kit.nameAxis(this.#names, labelPixels, rowPixels),
+      tooltip: kit.tooltip<{ dataIndex: number }>('item', ({ dataIndex }) => describe(dataIndex)),
+      series: [kit.shapes('rows', [...nodes.keys()], rowShape), kit.rules([kit.nowRule(clock, 'now')])],
     });
   }
 }

@@ -26,7 +26,7 @@ export function comparisonView(): View<'comparison'> {
       const cells = measures.map(({ values, texts }) => {
         const bar = element('div', 'bar');
         bar.style.width = `${(100 * (values[index] ?? 0)) / (highest(values) || 1)}%`;
-        return element('td', '', texts[index], bar);
+        return element('td', '', texts[index], policies.length > 1 && bar);
       });
       return element('tr', policy === highlight ? 'highlight' : '', element('td', '', policy), ...cells);
     });

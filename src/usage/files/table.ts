@@ -7,6 +7,10 @@ import { readTimes } from './times.ts';
 import { addUp, rateOf } from './tracks.ts';
 import { isInRange, isPercent, scaleOf, unitInName } from './units.ts';
 
+/** Samplers overshoot the whole machine a little. Beyond this, the percentages are of something else. */
+const MOST_PERCENT = 120;
+const OTHER_UNITS = { cpu: '--cpu-unit core-percent if 100% is one core', memory: '--memory-unit with its unit' };
+
 /** Each row's time, and the rows in the order of their times. */
 interface Timing {
   seconds: number[];
@@ -50,6 +54,10 @@ function readColumn(
   const what = name === undefined ? `the ${kind} figure` : `column ${quote(name)}`;
   const flagUnit = options[`${kind}Unit`];
   const columnUnit = sheet.psrecord ? formUnit : (flagUnit ?? unitInName(kind, name ?? '') ?? formUnit);
+  const unitOf = (own: string | undefined): string | undefined =>
+    columnUnit === 'core-percent' && isPercent(own ?? '') ? columnUnit : (own ?? columnUnit);
+  const isOfMachine = (own: string | undefined): boolean =>
+    isPercent(unitOf(own) ?? '') && !(kind === 'cpu' && options.machineCpu === 1);
   const scales = new Map<string | undefined, number>();
   const track: Track = { kind, source, seconds: [], values: [] };
 
@@ -59,13 +67,12 @@ function readColumn(
     const amount = parseAmount(cell, decimal);
     if (!amount && isMissing(cell)) continue;
     if (!amount) refuse(`${source}:${line}`, `${what}, ${quote(cell)}, is not a number with a decimal ${decimal}`);
-    if (!scales.has(amount.unit)) {
-      const ofOneCore = columnUnit === 'core-percent' && isPercent(amount.unit ?? '');
-      const unit = ofOneCore ? columnUnit : (amount.unit ?? columnUnit);
-      scales.set(amount.unit, scaleOf(kind, unit, `${source}:${line}: ${what}`, options));
-    }
+    if (!scales.has(amount.unit))
+      scales.set(amount.unit, scaleOf(kind, unitOf(amount.unit), `${source}:${line}: ${what}`, options));
     const value = amount.value * scales.get(amount.unit)!;
     if (!isInRange(kind, value)) refuse(`${source}:${line}`, `${what}, ${quote(cell)}, is negative or too large`);
+    if (amount.value > MOST_PERCENT && isOfMachine(amount.unit))
+      refuse(`${source}:${line}`, `${what}, ${quote(cell)}, is more than the whole machine; add ${OTHER_UNITS[kind]}`);
     track.seconds.push(timing.seconds[row]!);
     track.values.push(value);
   }

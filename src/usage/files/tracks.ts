@@ -1,7 +1,7 @@
 // From tracks, whose samples come when they come, to runs in even steps.
 import type { Run } from '../../profile/run.ts';
 import { resample } from '../../profile/series.ts';
-import { median, sum } from '../../profile/statistics.ts';
+import { groupBy, median, sum } from '../../profile/statistics.ts';
 import { quote, type Reader, refuse, type Track } from './readings.ts';
 import { onSteps } from './steps.ts';
 
@@ -131,10 +131,10 @@ function overlaps(a: Track, b: Track): boolean {
   return a.seconds[0]! <= b.seconds.at(-1)! && b.seconds[0]! <= a.seconds.at(-1)!;
 }
 
-/** A CPU track's memory is in its own file, or else in one that has memory alone, at the same time. */
-function memoryOf(cpu: Track, own: readonly Track[], loose: readonly Track[]): Track | undefined {
-  const candidates = (own.length > 0 ? own : loose).filter((track) => overlaps(track, cpu));
-  const alike = candidates.filter(({ label }) => label === cpu.label || label === undefined || cpu.label === undefined);
+/** The one of `memories` that was measured at the same time, and of the same pod where both name theirs. */
+function memoryOf(cpu: Track, memories: Map<string | undefined, Track[]>): Track | undefined {
+  const labels = cpu.label === undefined ? [...memories.keys()] : [cpu.label, undefined];
+  const alike = labels.flatMap((label) => memories.get(label) ?? []).filter((track) => overlaps(track, cpu));
   if (alike.length > 1)
     refuse(
       describe(cpu),
@@ -146,23 +146,27 @@ function memoryOf(cpu: Track, own: readonly Track[], loose: readonly Track[]): T
 /** `files` holds each file's tracks. The runs keep the files' order. */
 export function toRuns(files: readonly (readonly Track[])[], reader: Reader): Run[] {
   const ofKind = (tracks: readonly Track[], kind: string): Track[] => tracks.filter((track) => track.kind === kind);
-  const loose = files.filter((tracks) => ofKind(tracks, 'cpu').length === 0).flat();
+  const byLabel = (tracks: readonly Track[]): Map<string | undefined, Track[]> =>
+    groupBy(ofKind(tracks, 'memory'), (track) => track.label);
+  const loose = byLabel(files.filter((tracks) => ofKind(tracks, 'cpu').length === 0).flat());
   const unused = new Set(ofKind(files.flat(), 'memory'));
   const runs = files.flatMap((tracks) => {
     const cpus = ofKind(tracks, 'cpu').sort((a, b) => a.seconds[0]! - b.seconds[0]!);
+    // A run's memory is in its own file, or else in one that has memory alone.
+    const own = byLabel(tracks);
     return cpus.flatMap((whole) => {
       const intervalSeconds = usualInterval(whole) ?? reader.options.step ?? 1;
       return splitAtGaps(whole, intervalSeconds, reader).map((cpu) => {
-        const memory = memoryOf(cpu, ofKind(tracks, 'memory'), loose);
+        const memory = memoryOf(cpu, own.size > 0 ? own : loose);
         if (memory) unused.delete(memory);
         return toRun(cpu, memory, intervalSeconds, reader);
       });
     });
   });
+  const noneUsed = unused.size === ofKind(files.flat(), 'memory').length;
   for (const track of unused) {
     const cause = 'holds memory for which there is no CPU at the same time';
-    if (unused.size === ofKind(files.flat(), 'memory').length)
-      refuse(describe(track), `${cause}; name the CPU file too`);
+    if (noneUsed) refuse(describe(track), `${cause}; name the CPU file too`);
     reader.tell(`${describe(track)}: ${cause}, and is left out`);
   }
   return runs;
