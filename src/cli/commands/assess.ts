@@ -89,7 +89,7 @@ export function define(command: Command): void {
     .option('--lower-memory', 'size memory requests too')
     .option('--lower-guaranteed', 'size Guaranteed pods too')
     .option('--lower-docker', 'size Docker-in-Docker pods too')
-    .addHelpText('after', '\nWith --output yaml it prints TestProfiles instead, for kubectl apply.')
+    .addHelpText('after', '\nWith --output yaml it prints TestProfiles instead, for kubectl create.')
     .action(run);
 }
 
