@@ -11,8 +11,11 @@ import { type Read, type Samples, type UsageSource, type Wanted, type WatchedPod
 
 /** A full buffer of 250 pods with four containers each is 6 MiB. */
 const MAX_MEBIBYTES = 16;
-/** In a larger cluster, agents take turns; their buffers cover the wait. */
-const MAX_READS_PER_ROUND = 250;
+/**
+ * In a larger cluster, agents take turns; their buffers cover the wait. Reads still under way count, so that an
+ * operator short of CPU starts no more handshakes than it can finish.
+ */
+const MAX_READS = 250;
 /** How often to ask a node that runs no watched pod. */
 const IDLE_ROUNDS = 10;
 
@@ -48,6 +51,7 @@ export class AgentSource implements UsageSource {
   readonly #connections = new Agent({ keepAlive: true, maxSockets: 1, timeout: 60_000 });
   #conversations = new Map<string, Conversation>();
   #round = 0;
+  #reading = 0;
   #tls?: { credentials: SecureContextOptions; context: SecureContext };
 
   constructor(options: AgentOptions) {
@@ -67,10 +71,14 @@ export class AgentSource implements UsageSource {
     return agents
       .filter(({ pods, conversation }) => pods.length > 0 || round - conversation.askedRound >= IDLE_ROUNDS)
       .sort((a, b) => a.conversation.askedRound - b.conversation.askedRound)
-      .filter(({ pods }, turn) => turn < MAX_READS_PER_ROUND || pods.some(({ uid }) => wanted.ending.has(uid)))
+      .filter(({ pods }, turn) => turn < MAX_READS - this.#reading || pods.some(({ uid }) => wanted.ending.has(uid)))
       .map(({ node, address, conversation, pods }) => {
         conversation.askedRound = round;
-        return { key: node, run: (signal) => this.#read(node, address, conversation, pods, signal) };
+        const run: Read['run'] = (signal) => {
+          this.#reading++;
+          return this.#read(node, address, conversation, pods, signal).finally(() => this.#reading--);
+        };
+        return { key: node, run };
       });
   }
 

@@ -22,12 +22,13 @@ const cleanUps: (() => unknown)[] = [];
 let namespace: string;
 let prometheusUrl: string;
 
-/** Holds 150 MiB and uses 0.2 cores, making up for any time that it is kept off the CPU. */
+/** Holds 150 MiB and uses 0.06 cores, which even a loaded machine can spare. It makes up for any time that it is kept off the CPU. */
 const steady = (until: string) => `
   const held = Buffer.alloc(150 * 2 ** 20, 1);
   const used = () => (process.cpuUsage().user + process.cpuUsage().system) / 1e6;
   const timer = setInterval(() => {
-    while (used() < 0.2 * process.uptime());
+    const due = 0.06 * process.uptime();
+    while (used() < due);
     if (!(${until})) return;
     clearInterval(timer);
     console.log(JSON.stringify({ seconds: process.uptime(), cpuCores: used() / process.uptime(), held: held.length }));
@@ -44,7 +45,7 @@ const SPIKY = `
     require('child_process').execSync('dd if=/dev/zero of=/dev/null bs=150M count=1');
   })();`;
 
-async function start(name: string, script: string, resources?: object): Promise<void> {
+async function start(name: string, script: string, resources: object = { requests: { cpu: '200m' } }): Promise<void> {
   await cluster.client.create(PODS, {
     metadata: { namespace, name, annotations: { [ANNOTATIONS.profile]: name } },
     spec: {
