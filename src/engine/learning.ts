@@ -6,7 +6,7 @@ import type { Action, EngineEvent } from './contract.ts';
 import { Lesson } from './lesson.ts';
 
 /** A pod that ended this long before it was first seen can still have samples on their way, after a failover. */
-const CATCH_UP_SECONDS = 120;
+export const CATCH_UP_SECONDS = 120;
 const WARM_SECONDS = 6 * 3600;
 const CACHE_KEYS_PER_NODE = 64;
 

@@ -3,6 +3,7 @@ import { messageOf } from '../api/errors.ts';
 import { componentSelector } from '../api/installation.ts';
 import type { UsageSourceName } from '../api/usage.ts';
 import type { EngineEvent } from '../engine/contract.ts';
+import { CATCH_UP_SECONDS } from '../engine/learning.ts';
 import { Cache } from '../kube/cache.ts';
 import { PODS } from '../kube/resources.ts';
 import { monotonicSeconds, sleep } from '../kube/time.ts';
@@ -19,13 +20,14 @@ import { usageMetrics } from './metrics/usage.ts';
 
 /** With a thousand agents down, one line per source in this time says enough; the metrics have the count. */
 const WARNING_SECONDS = 60;
+const AGENT_LIST_SECONDS = 5;
 
 /** Polls the usage sources while PAST has pods, and tells the engine what they measured. */
 export async function runUsage(context: Context, signal: AbortSignal): Promise<void> {
   const metrics = usageMetrics(context.registry);
   const warnedSeconds = new Map<UsageSourceName, number>();
   const collector = new Collector({
-    sources: sourcesOf(context, signal),
+    sources: await sourcesOf(context, signal),
     nowSeconds: () => context.nowSeconds(),
     deliver({ pods, nodes }, source) {
       metrics.samples.inc({ source }, pods.length + nodes.length);
@@ -45,7 +47,13 @@ export async function runUsage(context: Context, signal: AbortSignal): Promise<v
 
   for (const node of context.nodes.values())
     follow(collector, { type: 'node', node: viewNode(node, context.settings.pools) });
-  for (const pod of context.pods.values()) follow(collector, { type: 'pod', pod: context.viewPod(pod) });
+  for (const pod of context.pods.values()) {
+    const view = context.viewPod(pod);
+    // It may have ended while nobody led, and the agent or Prometheus still has its run.
+    if (view.role !== 'other' && context.nowSeconds() - (view.endedSeconds ?? 0) < CATCH_UP_SECONDS)
+      collector.podWaits(view.uid);
+    follow(collector, { type: 'pod', pod: view });
+  }
   context.onEvent((event) => follow(collector, event));
 
   while (!signal.aborted) {
@@ -69,22 +77,27 @@ function follow(collector: Collector, event: EngineEvent): void {
 }
 
 /** The finest first. */
-function sourcesOf(context: Context, signal: AbortSignal): UsageSource[] {
+async function sourcesOf(context: Context, signal: AbortSignal): Promise<UsageSource[]> {
   const { agent, prometheus, metricsServer } = context.settings.usage;
   const sources: UsageSource[] = [];
   if (agent.enabled)
-    sources.push(new AgentSource({ addressOf: watchAgents(context, signal), credentials: () => context.tls() }));
+    sources.push(new AgentSource({ addressOf: await watchAgents(context, signal), credentials: () => context.tls() }));
   if (prometheus) sources.push(new PrometheusSource(new PrometheusClient(prometheus), () => context.nowSeconds()));
   if (metricsServer.enabled) sources.push(new MetricsServerSource(context.client));
   return sources;
 }
 
 /** Gives the address of a node's agent. Only pods in PAST's own namespace can be agents. */
-function watchAgents({ client, settings, log }: Context, signal: AbortSignal): (node: string) => string | undefined {
+async function watchAgents(
+  { client, settings, log }: Context,
+  signal: AbortSignal,
+): Promise<(node: string) => string | undefined> {
   const selection = { namespace: settings.namespace, labelSelector: componentSelector('agent') };
   const agents = new Cache(client, PODS, { ...selection, trim: trimPod, log });
   const agentsOn = agents.index(({ spec, status }) => (status?.phase === 'Running' ? spec?.nodeName : undefined));
   void agents.run(signal);
+  // Pods that have just ended are asked about in the first few rounds only.
+  await Promise.race([agents.synced, sleep(AGENT_LIST_SECONDS, signal)]);
   return (node) => {
     // During a rolling update, the last to come is the one that stays.
     const ip = agentsOn(node).at(-1)?.status?.podIP;

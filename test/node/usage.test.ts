@@ -1,6 +1,7 @@
 // The installed operator learns a profile from each usage source, and it matches what the program says that it used.
 // The kubelet's figures need pods that live a minute, so the tests share their time and must run in order.
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { componentSelector, DEFAULT_NAMESPACE } from '../../src/api/installation.ts';
 import { ANNOTATIONS, LABELS } from '../../src/api/names.ts';
 import { MEBIBYTE } from '../../src/api/resources.ts';
 import { profileName } from '../../src/api/testprofile.ts';
@@ -55,9 +56,21 @@ async function start(name: string, script: string, resources: object = { request
   });
 }
 
+/** Once no operator with the earlier settings is left to learn in their stead. */
+async function install(values: object): Promise<void> {
+  await cluster.installPast(values);
+  const operators = { namespace: DEFAULT_NAMESPACE, labelSelector: componentSelector('operator') };
+  await until('the earlier operators to go', async () =>
+    (await cluster.client.list(PODS, operators)).every(({ metadata }) => !metadata?.deletionTimestamp),
+  );
+}
+
 async function learned(name: string): Promise<Run> {
   const find = () => cluster.client.get(TEST_PROFILES, { namespace, name: profileName(name) });
-  return fromTestProfile(await until(`the profile of ${name}`, find, { timeoutSeconds: 180 })).runs[0];
+  const profile = await until(`the profile of ${name}`, find, { timeoutSeconds: 150 }).catch(async (cause) => {
+    throw new Error(await cluster.describe(DEFAULT_NAMESPACE), { cause });
+  });
+  return fromTestProfile(profile).runs[0];
 }
 
 async function expectSteady(name: string): Promise<Run> {
@@ -90,12 +103,13 @@ async function scrapeKubelet(): Promise<string> {
   const prometheus = await startPrometheus({ scrapeConfigs: [job] });
   const exposed = await cluster.expose(Number(new URL(prometheus.url).port));
   cleanUps.push(prometheus.stop, exposed.close);
+  await until('a scrape', async () => (await prometheus.query('container_cpu_usage_seconds_total')).length > 0);
   return `http://${exposed.host}:${exposed.port}`;
 }
 
 beforeAll(async () => {
   cleanUps.push(await ensureMetricsApi(cluster));
-  [prometheusUrl] = await Promise.all([scrapeKubelet(), cluster.installPast()]);
+  [prometheusUrl] = await Promise.all([scrapeKubelet(), install({})]);
   namespace = await cluster.namespace('usage', { [LABELS.mode]: 'observe' });
   await start('by-metrics-api', steady('process.uptime() > 55'));
   await start('by-prometheus', steady('require("fs").existsSync("/tmp/stop")'));
@@ -110,7 +124,7 @@ test('with no settings, a profile is learned from metrics.k8s.io', async () => {
 });
 
 test('a profile is learned from Prometheus, which also has the part from before the operator started', async () => {
-  await cluster.installPast({
+  await install({
     metricsServer: { enabled: false },
     prometheus: { url: prometheusUrl, labels: { cluster: 'ci' } },
   });
@@ -120,7 +134,7 @@ test('a profile is learned from Prometheus, which also has the part from before 
 });
 
 test("the agent sees a spike in a test's last moment, leaves out page cache, and sees a child killed", async () => {
-  await cluster.installPast({ agent: { enabled: true } });
+  await install({ agent: { enabled: true } });
   await start('spiky', SPIKY);
   const swallow = 'require("child_process").spawnSync("dd", ["if=/dev/zero", "of=/dev/null", "bs=300M", "count=1"])';
   await start('killed', `${swallow}; setTimeout(() => {}, 3000)`, { limits: { memory: '128Mi' } });
