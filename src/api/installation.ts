@@ -31,7 +31,7 @@ export const SETTINGS_CONFIG_MAP = { name: 'past-operator', key: 'config.yaml' }
 export const PAUSE_CONFIG_MAP = 'past-pause';
 
 /** When a pause, the watchdog, an uninstall or `past release` let the pod go without a plan. */
-export const RELEASED_ANNOTATION = `${GROUP}/released`;
+export const UNPLANNED_ANNOTATION = `${GROUP}/unplanned`;
 
 /** Exists before an uninstall only if the chart's hooks were applied as ordinary objects. */
 export const NO_HOOKS_CONFIG_MAP = 'past-no-hooks';

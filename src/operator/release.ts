@@ -2,7 +2,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { toSeconds, toTimestamp } from '../api/duration.ts';
 import { messageOf, UserError } from '../api/errors.ts';
-import { RELEASED_ANNOTATION } from '../api/installation.ts';
+import { UNPLANNED_ANNOTATION } from '../api/installation.ts';
 import { ANNOTATIONS, INIT_GATE_CONTAINER, LABELS } from '../api/names.ts';
 import { isPinned } from '../engine/pipeline/observe.ts';
 import type { KubeClient, Selection } from '../kube/client.ts';
@@ -55,7 +55,7 @@ export async function releasePod(client: KubeClient, pod: V1Pod, nodes: readonly
   }
   const nowSeconds = Date.now() / 1000;
   const goSeconds = hasClosedInitGate(pod) ? nowSeconds : undefined;
-  const annotations = { [ANNOTATIONS.waiting]: null, [RELEASED_ANNOTATION]: toTimestamp(nowSeconds) };
+  const annotations = { [ANNOTATIONS.waiting]: null, [UNPLANNED_ANNOTATION]: toTimestamp(nowSeconds) };
   await changePod(client, { ...refOf(pod), uid }, { lift, goSeconds, annotations });
 }
 

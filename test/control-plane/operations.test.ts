@@ -6,7 +6,7 @@ import {
   COMPONENTS,
   DEFAULT_NAMESPACE,
   operatorServerName,
-  RELEASED_ANNOTATION,
+  UNPLANNED_ANNOTATION,
   WEBHOOK_CONFIGURATION,
   WEBHOOK_PATH,
 } from '../../src/api/installation.ts';
@@ -70,7 +70,7 @@ test('a pause releases the waiting pods, leaves new ones alone, and survives app
     message: expect.stringContaining('release day'),
   });
   await cluster.client.delete(PODS, { namespace: enforced, name: 'first' }, { gracePeriodSeconds: 0 });
-  expect((await bound('second')).metadata!.annotations).toHaveProperty([RELEASED_ANNOTATION]);
+  expect((await bound('second')).metadata!.annotations).toHaveProperty([UNPLANNED_ANNOTATION]);
 
   expect(await cluster.past(['resume'])).toBe('Resumed.\n');
   await untilPrepared(true);

@@ -3,7 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { POOL_LABEL, SKIPPED_ANNOTATION } from '../../api/adoption.ts';
 import { toSeconds } from '../../api/duration.ts';
 import { messageOf } from '../../api/errors.ts';
-import { LEASES as PAST_LEASES, RELEASED_ANNOTATION, WEBHOOK_CONFIGURATION } from '../../api/installation.ts';
+import { LEASES as PAST_LEASES, UNPLANNED_ANNOTATION, WEBHOOK_CONFIGURATION } from '../../api/installation.ts';
 import { ANNOTATIONS, LABELS } from '../../api/names.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { WEBHOOK_CONFIGURATIONS } from '../../kube/installation.ts';
@@ -74,7 +74,7 @@ export async function checkExtender(patient: Patient): Promise<Finding> {
   const createdSeconds = (pod: V1Pod): number => toSeconds(pod.metadata!.creationTimestamp!);
   const selection = { labelSelector: LABELS.managed, fieldSelector: 'spec.nodeName!=' };
   const wasDuePlan = (pod: V1Pod): boolean =>
-    createdSeconds(pod) >= Math.floor(sinceSeconds) && !pod.metadata?.annotations?.[RELEASED_ANNOTATION];
+    createdSeconds(pod) >= Math.floor(sinceSeconds) && !pod.metadata?.annotations?.[UNPLANNED_ANNOTATION];
   const recent = (await findPods(client, selection, wasDuePlan))
     .sort((a, b) => createdSeconds(b) - createdSeconds(a))
     .slice(0, RECENT_PODS);
