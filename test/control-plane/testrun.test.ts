@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { toSeconds, toTimestamp } from '../../src/api/duration.ts';
 import { LABELS } from '../../src/api/names.ts';
 import { isFinal } from '../../src/api/testrun-status.ts';
-import { EVENTS, PODS, refOf } from '../../src/kube/resources.ts';
+import { EVENTS, PODS, refOf, RESOURCE_QUOTAS } from '../../src/kube/resources.ts';
 import { TEST_PROFILES } from '../../src/kube/testprofiles.ts';
 import { TEST_RUNS } from '../../src/kube/testruns.ts';
 import { withRun } from '../../src/profile/history.ts';
@@ -235,6 +235,25 @@ describe.concurrent('a TestRun', () => {
     expect((await runs.finished('run')).status.phase).toBe('Succeeded');
   });
 
+  test('under a quota says so, and runs every test as the quota allows', async () => {
+    const runs = await tenant();
+    const { namespace } = runs;
+    const quota = { metadata: { namespace, name: 'few' }, spec: { hard: { pods: '2' } } };
+    await cluster.client.create(RESOURCE_QUOTAS, quota);
+    await runs.create(
+      'run',
+      Array.from({ length: 20 }, (_, index) => ({ name: `t${index}`, command: UNTIL_TOLD })),
+    );
+    const held = await runs.when(
+      'run',
+      'the quota',
+      ({ status }) => status.tests.filter(({ reason }: any) => reason === 'Quota').length >= 18,
+    );
+    expect(condition(held, 'Stalled')).toBeUndefined();
+    await cluster.client.delete(RESOURCE_QUOTAS, refOf(quota));
+    await runs.when('run', 'all running', ({ status }) => status.tests.every(({ phase }: any) => phase === 'Running'));
+  });
+
   test('with the mode `observe` runs under the default scheduler', async () => {
     const runs = await tenant();
     await runs.create('run', [{ name: 'a' }], { podTemplate: { metadata: { labels: { [LABELS.mode]: 'observe' } } } });
@@ -327,7 +346,13 @@ describe.concurrent('a TestRun', () => {
       ['long', 'short'].map((name) => ({ name, ...cores(3) })),
     );
     await others.inPhase('run', 'short', 'Succeeded');
-    await others.when('run', 'a wait', (run) => toSeconds(entry(run, 'long').plannedStart) > toSeconds(notBefore));
+    await others.when(
+      'run',
+      'a wait',
+      (run) =>
+        entry(run, 'long').reason === 'Reservation' &&
+        toSeconds(entry(run, 'long').plannedStart) > toSeconds(notBefore),
+    );
     const soonSeconds = Math.round(Date.now() / 1000) + 3;
     await runs.edit('nightly', { notBefore: toTimestamp(soonSeconds) });
     await Promise.all([runs.finished('nightly'), others.finished('run')]);

@@ -22,9 +22,16 @@ import { forEachOf, isOverQuota, isRefusal, takeStep } from './steps.ts';
 
 /** Changes within this time of a write share the next one. A larger status is written less often. */
 const restSeconds = (entries: number): number => 0.5 + entries / 500;
+/** Details of tests that nothing waits on, such as progress, rest this many times as long. */
+const DETAIL_RESTS = 4;
+const DETAILS = new Set(['tests', 'predictedFinish']);
 /** The engine's outlook for a waiting pod can change with no event on the pod. */
 const REVIEW_SECONDS = 10;
 const REFUSAL_RETRY_SECONDS = 10;
+/** A large run under a small quota must not flood the API server with pods that it will refuse. */
+const REFUSALS_PER_PASS = 16;
+
+type Create = Extract<Step, { type: 'create' }>;
 
 export interface Shared {
   context: Context;
@@ -44,6 +51,7 @@ export class RunWorker {
   /** As last written, until the cache catches up. */
   #written: TestRun | undefined;
   #restUntilSeconds = 0;
+  #detailsFromSeconds = 0;
 
   constructor(shared: Shared, uid: string) {
     this.#shared = shared;
@@ -79,20 +87,25 @@ export class RunWorker {
     const plan = active ? await plans.planOf(run, () => podsNow().map((pod) => this.#view(pod)), wake) : undefined;
 
     const decision = await this.#decide(run, podsNow(), standing, plan);
-    const wrote = await this.#store(run, decision);
-    const turn = (step: Step): number =>
-      step.type === 'create' ? 1 + (plan?.tests.get(step.test.name)?.startSeconds ?? 0) : 0;
-    try {
-      await forEachOf(
-        decision.steps.toSorted((a, b) => turn(a) - turn(b)),
-        (step) => this.#take(run, step),
-      );
-    } finally {
-      if (wrote || decision.steps.length > 0)
-        this.#restUntilSeconds = monotonicSeconds() + restSeconds(decision.status.tests?.length ?? 0);
-    }
+    const changes = changesOf(run.status, decision.status);
+    const fields = Object.keys(changes);
     const wakeSeconds = Math.max(0.01, decision.wakeSeconds - context.nowSeconds());
-    return isFinal(decision.status.phase) ? wakeSeconds : Math.min(wakeSeconds, REVIEW_SECONDS);
+    const nextSeconds = isFinal(decision.status.phase) ? wakeSeconds : Math.min(wakeSeconds, REVIEW_SECONDS);
+    if (decision.steps.length === 0 && fields.every((field) => DETAILS.has(field))) {
+      if (fields.length === 0) return nextSeconds;
+      const earlySeconds = this.#detailsFromSeconds - monotonicSeconds();
+      if (earlySeconds > 0) return Math.min(earlySeconds, nextSeconds);
+    }
+
+    await this.#store(run, decision.status, changes);
+    try {
+      await this.#takeAll(run, decision.steps, plan);
+    } finally {
+      const seconds = restSeconds(decision.status.tests?.length ?? 0);
+      this.#restUntilSeconds = monotonicSeconds() + seconds;
+      this.#detailsFromSeconds = monotonicSeconds() + DETAIL_RESTS * seconds;
+    }
+    return nextSeconds;
   }
 
   #view(pod: V1Pod): PodView {
@@ -128,18 +141,16 @@ export class RunWorker {
     return absent.size > 0 ? reconcile(facts) : decision;
   }
 
-  /** Throws a conflict unless the decision's status is now the stored one, so that its steps are safe to take. */
-  async #store(run: TestRun, { status, steps }: Decision): Promise<boolean> {
+  /** Throws a conflict unless this status is now the stored one, so that the steps that follow from it are safe. */
+  async #store(run: TestRun, status: TestRunStatus, changes: object): Promise<void> {
     const { client } = this.#shared.context;
     const { resourceVersion } = run.metadata;
-    const changes = changesOf(run.status, status);
-    const changed = Object.keys(changes).length > 0;
     try {
-      if (changed) {
+      if (Object.keys(changes).length > 0) {
         const patch = { metadata: { resourceVersion }, status: changes };
-        this.#written = await client.patch(TEST_RUNS, refOf(run), patch, { subresource: 'status' });
+        this.#written = await client.patch(TEST_RUNS, refOf(run), patch, { subresource: 'status', timeoutSeconds: 40 });
         this.#announce(run, status);
-      } else if (steps.length > 0) {
+      } else {
         const stored = await client.get(TEST_RUNS, refOf(run));
         if (stored?.metadata.resourceVersion !== resourceVersion) throw new KubeError(409, 'the TestRun has changed');
       }
@@ -147,7 +158,6 @@ export class RunWorker {
       this.#written = undefined;
       throw hasCode(error, 404) ? new KubeError(409, 'the TestRun is gone') : error;
     }
-    return changed;
   }
 
   #announce(run: TestRun, status: TestRunStatus): void {
@@ -161,16 +171,30 @@ export class RunWorker {
     if (deadline) metrics.deadlines.inc({ result: deadline.reason });
   }
 
-  async #take(run: TestRun, step: Step): Promise<void> {
+  async #takeAll(run: TestRun, steps: readonly Step[], plan: Plan | undefined): Promise<void> {
+    const retrySeconds = ({ test }: Create): number => this.#refusals.get(test.name)?.retrySeconds ?? 0;
+    const startSeconds = ({ test }: Create): number => plan?.tests.get(test.name)?.startSeconds ?? 0;
+    // The engine starts what it hears of first. Refused tests take turns, so that none keeps the others from trying.
+    const creates = steps
+      .filter((step) => step.type === 'create')
+      .sort((a, b) => retrySeconds(a) - retrySeconds(b) || startSeconds(a) - startSeconds(b));
+    let refused = 0;
+    await forEachOf([...steps.filter((step) => step.type !== 'create'), ...creates], async (step) => {
+      if (step.type !== 'create') await takeStep(this.#shared.context, run, step);
+      else if (refused < REFUSALS_PER_PASS && (await this.#create(run, step)) === 'refused') refused++;
+    });
+  }
+
+  async #create(run: TestRun, step: Create): Promise<'created' | 'skipped' | 'refused'> {
     const { context, wake } = this.#shared;
-    if (step.type !== 'create') return takeStep(context, run, step);
     const { name } = step.test;
     // Its shards are all alike, so one refusal speaks for the rest.
-    if ((this.#refusals.get(name)?.retrySeconds ?? 0) > context.nowSeconds()) return;
+    if ((this.#refusals.get(name)?.retrySeconds ?? 0) > context.nowSeconds()) return 'skipped';
     const before = this.#refusals.get(name);
     try {
       await takeStep(context, run, step);
       if (this.#refusals.get(name) === before) this.#refusals.delete(name);
+      return 'created';
     } catch (error) {
       if (!(error instanceof KubeError) || error.code === 0 || error.code === 409 || error.code === 429) throw error;
       // A right, a quota or a webhook may be mended. A pod that is invalid stays so, as the spec cannot change.
@@ -181,6 +205,7 @@ export class RunWorker {
         retrySeconds: final ? undefined : context.nowSeconds() + REFUSAL_RETRY_SECONDS,
       });
       wake();
+      return 'refused';
     }
   }
 }

@@ -150,6 +150,16 @@ describe('runs', () => {
     expect([world.run.status!.phase, world.condition('DeadlineMet')!.reason]).toEqual(['Succeeded', 'Missed']);
   });
 
+  test('a run in which nothing happens writes nothing', () => {
+    const world = settled([{ name: 'a' }, { name: 'b' }, { name: 'c', needs: ['a'] }], { deadline: '9h' });
+    world.start(world.entry('a').pod!);
+    world.settle();
+    const { writes } = world;
+    world.nowSeconds += 3600;
+    world.settle();
+    expect(world.writes).toBe(writes);
+  });
+
   test('a prediction that slips for a day is rewritten a few dozen times', () => {
     const world = settled([{ name: 'a' }]);
     for (let seconds = 0; seconds < 86_400; seconds += 60) {
