@@ -45,6 +45,7 @@ function record(pass: Pass, test: Test, entry: TestStatus, result: Result): Test
   const ended: TestStatus = {
     ...entry,
     node: result.node,
+    plannedStart: stamp(result.plannedStartSeconds) ?? entry.plannedStart,
     startedAt: stamp(result.startedSeconds) ?? entry.startedAt,
     finishedAt: stamp(result.endedSeconds ?? pass.nowSeconds),
     exitCode: result.exitCode,

@@ -15,6 +15,7 @@ export interface Result extends Partial<Cause> {
   outcome: 'succeeded' | 'failed' | 'disrupted';
   exitCode?: number;
   node?: string;
+  plannedStartSeconds?: number;
   startedSeconds?: number;
   endedSeconds?: number;
 }
@@ -72,8 +73,8 @@ function disruptionOf({ status }: V1Pod): Cause {
 
 /** Absent while the attempt goes on. */
 export function resultOf(pod: V1Pod, view: PodView): Result | undefined {
-  const { node, startedSeconds, endedSeconds } = view;
-  const facts = { node, startedSeconds, endedSeconds };
+  const { node, plannedStartSeconds, startedSeconds, endedSeconds } = view;
+  const facts = { node, plannedStartSeconds, startedSeconds, endedSeconds };
   // A test that is told to stop may exit with any code, so only an end from before the deletion counts.
   const interrupted = wasCutShort(pod, endedSeconds) || (view.terminating && startedSeconds === undefined);
   if (pod.status?.phase === 'Succeeded' && !interrupted) return { outcome: 'succeeded', ...facts };
