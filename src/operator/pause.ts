@@ -25,7 +25,7 @@ async function drain(context: Context, signal: AbortSignal): Promise<void> {
     async (key) => {
       const [namespace, name = ''] = key.split('/');
       const pod = pods.get({ namespace, name });
-      if (pod && isGated(pod)) await releasePod(client, pod, nodes);
+      if (pod && isGated(pod) && context.paused()) await releasePod(client, pod, nodes);
     },
     { name: 'pause', log },
   );

@@ -100,7 +100,7 @@ test('doctor names each fault, with a remedy', async () => {
     await cluster.client.patch(DEPLOYMENTS, { ...metadata, name }, { status }, { subresource: 'status' });
   }
   await cluster.client.create(PODS, job('planned', '100m'));
-  await bound('planned');
+  expect((await bound('planned')).metadata!.annotations).not.toHaveProperty([UNPLANNED_ANNOTATION]);
   const before = await doctor();
   expect(before.code).toBe(1);
   expect(before.findings).toMatchObject({
