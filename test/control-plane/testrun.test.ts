@@ -341,11 +341,7 @@ describe.concurrent('a TestRun', () => {
     const vast = await runs.when('vast', 'stalled', (run) => condition(run, 'Stalled'));
     expect(condition(vast, 'Stalled').message).toMatch(/^spec.notBefore: .*spec.tests\[0\]/);
 
-    await others.create(
-      'run',
-      ['long', 'short'].map((name) => ({ name, ...cores(3) })),
-    );
-    await others.inPhase('run', 'short', 'Succeeded');
+    await others.create('run', [{ name: 'long', ...cores(3) }]);
     await others.when(
       'run',
       'a wait',
@@ -353,6 +349,8 @@ describe.concurrent('a TestRun', () => {
         entry(run, 'long').reason === 'Reservation' &&
         toSeconds(entry(run, 'long').plannedStart) > toSeconds(notBefore),
     );
+    await others.create('brief', [{ name: 'short', ...cores(3) }]);
+    await others.inPhase('brief', 'short', 'Succeeded');
     const soonSeconds = Math.round(Date.now() / 1000) + 3;
     await runs.edit('nightly', { notBefore: toTimestamp(soonSeconds) });
     await Promise.all([runs.finished('nightly'), others.finished('run')]);
