@@ -30,7 +30,7 @@ try {
     await submitSampleRun(cluster, 'shop', `pr-${1400 + push}`, tests);
     await sleep(SECONDS_BETWEEN_PUSHES * 1000);
   }
-  const { page } = await openPage(browser, address, { viewport: { width: 1200, height: 790 } });
+  const { page } = await openPage(browser, address, { viewport: { width: 1200, height: 812 } });
   await page.locator('.nodes canvas').nth(3).waitFor();
   await page.screenshot({ path: join(ROOT, 'docs/timeline.png') });
 } finally {

@@ -100,11 +100,21 @@ test('with 200 nodes, only the charts in sight are drawn, and any node can be fo
   expect(faults).toEqual([]);
 });
 
-test('past fit draws both tests, and follows the theme', async () => {
+test('past fit draws both tests, zooms, and follows the theme', async () => {
   const cwd = folderWith({ a: '60\n60\n10\n', b: '70\n20\n' });
   const { page, faults } = await open(await run(process.execPath, [PAST_CLI, 'fit', 'a', 'b', '-o', 'html'], { cwd }));
   expect(await titles(page)).toEqual(['Started together', 'With a delay of 2s']);
   await until('the charts to be painted', async () => (await paintedShare(page.locator('.nodes canvas').last())) > 0.2);
+  const timeAtLeft = async () => parseFloat(await hover(page.locator('.nodes canvas').last(), 0.1));
+  expect(await timeAtLeft()).toBeLessThan(1);
+  const slider = (await page.locator('.zoom').boundingBox())!;
+  await page.mouse.move(slider.x + 9, slider.y + 14);
+  await page.mouse.down();
+  await page.mouse.move(slider.x + slider.width / 2, slider.y + 14, { steps: 3 });
+  await page.mouse.up();
+  // The second half of four seconds.
+  expect(await timeAtLeft()).toBeGreaterThanOrEqual(2);
+
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
   await page.emulateMedia({ colorScheme: 'dark' });

@@ -18,12 +18,14 @@ function spanOf({ bars, marks = [] }: Gantt, { clock, nowSeconds }: kit.Clock): 
   const going = bars.some(({ state }) => state === 'running' || state === 'planned');
   const times = [
     ...bars.flatMap((bar) => [bar.waitingSinceSeconds, bar.startSeconds, bar.endSeconds]),
-    ...marks.map((mark) => mark.atSeconds),
     going || bars.length === 0 ? nowSeconds : undefined,
     clock === 'elapsed' ? 0 : undefined,
   ].filter((seconds) => seconds !== undefined);
   const from = times.length > 0 ? lowest(times) : (nowSeconds ?? 0);
-  return [from, from + Math.max(10, (highest(times) - from) * 1.02)];
+  const lengthSeconds = Math.max(10, highest(times) - from);
+  // A deadline that is far off would squeeze the bars out of sight.
+  const near = marks.map((mark) => mark.atSeconds - from).filter((seconds) => seconds <= 4 * lengthSeconds);
+  return [from, from + highest([lengthSeconds, ...near]) * 1.02];
 }
 
 /** A thin line for the wait, then a bar that is solid for what has happened and pale for what is expected. */

@@ -92,6 +92,10 @@ export class Zoom {
         this.#onChange();
       });
     }
+    const at = (percent: number): number => span[0] + ((span[1] - span[0]) * percent) / 100;
+    const picked: kit.Span = [at(this.#percents.start), at(this.#percents.end)];
+    // Drawing would take the handle out of the reader's hand.
+    if (this.root.matches(':active')) return picked;
     const edges = evenEdges(...span, 200);
     const curves = nodes.flatMap((node) => node.bookings.map((booking) => booking.curve));
     const data = totalOver(edges, curves, resource).map((total, slot) => [edges[slot], total]);
@@ -122,7 +126,6 @@ export class Zoom {
         labelFormatter: (seconds: number) => kit.formatTime(clock, seconds),
       },
     });
-    const at = (percent: number): number => span[0] + ((span[1] - span[0]) * percent) / 100;
-    return [at(this.#percents.start), at(this.#percents.end)];
+    return picked;
   }
 }
