@@ -1,20 +1,29 @@
 // Does PAST finish the same tests sooner on a real node, without slowing them?
 //
-// Method: a real-node cluster with the chart installed from the built image, and the agent on. One TestRun of eight
-// tests (scripts/demo/trial.ts), each busy for 5 s of its 20 at 40% of the node, so that two peaks fit and three do not.
+// Method: a real-node cluster with the chart installed from the built image, and the agent on. One TestRun of six
+// tests (scripts/demo/trial.ts), each busy for 4 s of its 28 at 40% of the node, so that two peaks fit and three do not.
 // A busy phase ends when it has had its CPU time: waiting for a core lengthens it, and cache contention does not.
 // Each test first runs alone, and slowdown is against that, by the test's own clock. Then three arms:
 //   stock  the default scheduler, with requests at the peak. PAST learns its profiles from this arm alone.
 //   PAST   the same TestRun, under PAST with default settings.
 //   mean   the default scheduler, with requests at the mean, so that nothing is delayed.
-// An arm lasts from the TestRun's creation until it is Finished. The control plane shares the node's cores.
+// An arm lasts from the TestRun's creation until it is Finished. The control plane shares the node's cores, a
+// tenth of which are kept out of allocatable for it.
 // The simulator is given only what was known before the PAST arm: the runs and the start lag that PAST had learned.
 import { toSeconds } from '../src/api/duration.ts';
 import { ANNOTATIONS, INIT_GATE_CONTAINER } from '../src/api/names.ts';
 import type { Profile } from '../src/profile/run.ts';
 import { highest, median } from '../src/profile/statistics.ts';
 import { simulate } from '../src/simulator/simulate.ts';
-import { type ArmResult, BUSY_SHARE, learnedProfiles, runArm, setUpTrial, slowdowns } from '../scripts/demo/trial.ts';
+import {
+  type ArmResult,
+  BUSY_SHARE,
+  CLUSTER_OPTIONS,
+  learnedProfiles,
+  runArm,
+  setUpTrial,
+  slowdowns,
+} from '../scripts/demo/trial.ts';
 import type { Trial } from '../scripts/demo/trial.ts';
 import { startNodeCluster } from '../test/support/node/start.ts';
 import type { Figure } from './main.ts';
@@ -67,7 +76,7 @@ async function measure(trial: Trial): Promise<Figure[]> {
   const missed = missedPlanSeconds(past);
   return [
     ...figuresOf('stock, peak requests', stock),
-    ...figuresOf('stock, mean requests', mean, { atLeast: 15 }),
+    ...figuresOf('stock, mean requests', mean, { atLeast: 10 }),
     ...figuresOf('PAST', past, { atMost: 5 }),
     { name: 'PAST: speed against peak requests', value: stock.seconds / past.seconds, unit: 'x', atLeast: 1.6 },
     { name: 'PAST: pods held by their init gate', value: missed.length, atLeast: 1 },
@@ -79,7 +88,7 @@ async function measure(trial: Trial): Promise<Figure[]> {
 }
 
 export default async function run(): Promise<Figure[]> {
-  const { cluster, stop } = await startNodeCluster();
+  const { cluster, stop } = await startNodeCluster(CLUSTER_OPTIONS);
   try {
     return await measure(await setUpTrial(cluster));
   } finally {

@@ -9,7 +9,7 @@ import { PAST_CLI } from '../../test/support/cluster.ts';
 import type { NodeCluster } from '../../test/support/node/cluster.ts';
 import { startNodeCluster } from '../../test/support/node/start.ts';
 import { Missing } from '../../test/support/tools.ts';
-import { type ArmResult, learnedProfiles, POD_COUNT, runArm, setUpTrial, slowdowns } from './trial.ts';
+import { type ArmResult, CLUSTER_OPTIONS, learnedProfiles, POD_COUNT, runArm, setUpTrial, slowdowns } from './trial.ts';
 
 function say(text: string): void {
   console.log(`${`${Math.round(process.uptime())}s`.padStart(5)}  ${text}`);
@@ -65,7 +65,7 @@ say('Building');
 await build();
 say('Starting a throwaway cluster, and building the image');
 try {
-  const { cluster, stop } = await startNodeCluster();
+  const { cluster, stop } = await startNodeCluster(CLUSTER_OPTIONS);
   try {
     await compare(cluster);
   } finally {
@@ -74,7 +74,7 @@ try {
   }
 } catch (error) {
   if (!(error instanceof Missing)) throw error;
-  say(`This machine cannot run a cluster. It needs, ${error.message}.`);
+  say(`This machine cannot run a cluster. It needs ${error.message}.`);
   say('Replaying recorded runs through the simulator instead\n');
   process.exitCode = spawnSync(process.execPath, [PAST_CLI, 'simulate'], { stdio: 'inherit' }).status ?? 1;
 }

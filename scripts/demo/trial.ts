@@ -14,10 +14,10 @@ import { IMAGES, type NodeCluster } from '../../test/support/node/cluster.ts';
 import { runToEnd, untilLearned } from '../../test/support/testruns.ts';
 
 /** Seconds of quiet, busy and quiet. */
-const TESTS = { compile: [0, 5, 15], integration: [2, 5, 13] };
-const SHARDS = 4;
+const TESTS = { compile: [0, 4, 24], integration: [2, 4, 22] };
+const SHARDS = 3;
 /** The share of its life that a test is busy. */
-export const BUSY_SHARE = 5 / 20;
+export const BUSY_SHARE = 4 / 28;
 export const POD_COUNT = Object.keys(TESTS).length * SHARDS;
 const LOAD_WINDOW_SECONDS = 3;
 const PROGRAM = readFileSync(join(import.meta.dirname, 'phases.cjs'), 'utf8');
@@ -29,6 +29,8 @@ const VALUES = {
   operator: { replicas: 1 },
   scheduler: { replicas: 1 },
 };
+
+export const CLUSTER_OPTIONS = { reservedShare: 0.1 };
 
 export interface Arm {
   name: string;
@@ -81,7 +83,6 @@ export async function setUpTrial(cluster: NodeCluster): Promise<Trial> {
     parseQuantity(memory!) - taken.memoryBytes,
   ];
   const nodeCores = parseQuantity(node!.status!.capacity!.cpu!);
-  // A fifth of the node is left for the kubelet, the control plane and starting containers.
   const peakCores = Math.floor(100 * Math.min(0.4 * nodeCores, freeCores / 2)) / 100;
   return { cluster, namespace: await cluster.namespace('sample'), nodeCores, freeCores, freeMemoryBytes, peakCores };
 }

@@ -93,3 +93,12 @@ test('the next run is sized from the profile, and goes through both gates', asyn
     { name: INIT_GATE_CONTAINER, state: { terminated: { exitCode: 0 } } },
   ]);
 });
+
+test('the kubelet ends a test at its timeout, and its log is kept', async () => {
+  const tests = [{ name: 'slow', image: IMAGES.node, command: ['sh', '-c', 'echo begun; sleep 600'], timeout: '3s' }];
+  const spec = { podTemplate: { spec: { terminationGracePeriodSeconds: 1 } }, tests };
+  const { status } = await runToEnd(cluster, { metadata: { namespace, name: 'timeout' }, spec });
+  const [slow] = status!.tests!;
+  expect(slow).toMatchObject({ phase: 'Failed', reason: 'TimedOut', message: 'It ran past its time limit.' });
+  expect(await cluster.kubectl(['logs', `--namespace=${namespace}`, slow!.pod!, '--container=test'])).toBe('begun\n');
+});

@@ -3,6 +3,8 @@ import type { NodeCluster } from './cluster.ts';
 export interface NodeClusterOptions {
   /** Installs the real metrics-server, on a backend that can pull it. */
   metricsServer?: boolean;
+  /** The share of a local node to keep from pods for its control plane. On kind, that has requests of its own. */
+  reservedShare?: number;
 }
 
 export interface RunningCluster {

@@ -1,6 +1,7 @@
-// `inside.ts DIR`: runs a whole one-node cluster. Only isolate.sh may start it, since it takes over the
+// `inside.ts DIR RESERVED_SHARE`: runs a whole one-node cluster. Only isolate.sh may start it, since it takes over the
 // machine that it finds itself on.
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { controllerManagerOf, schedulerOf, SERVICE_RANGE, startCore } from '../components.ts';
 import { run, Sandbox } from '../processes.ts';
@@ -8,7 +9,7 @@ import { tool } from '../tools.ts';
 import { CNI_FOLDER, EXPOSED_PORTS, filesIn, NODE_ADDRESS, NODE_NAME, PAUSE_IMAGE, POD_RANGE } from './layout.ts';
 import { relay } from '../relay.ts';
 
-const dir = process.argv[2]!;
+const [dir, reservedShare] = process.argv.slice(2) as [string, string];
 const files = filesIn(dir);
 const BRIDGE = 'cni0';
 
@@ -67,6 +68,7 @@ function startKubelet(sandbox: Sandbox, kubeconfig: string): Promise<unknown> {
     // The disk is the host's, and however full it is, there is no registry to pull a collected image from again.
     imageGCHighThresholdPercent: 100,
     evictionHard: { 'memory.available': '100Mi' },
+    systemReserved: { cpu: `${Math.round(1000 * cpus().length * Number(reservedShare))}m` },
     // There is no DNS. This makes look-ups fail at once, and spares every pod a warning.
     clusterDNS: ['127.0.0.1'],
     resolvConf: '',

@@ -3,38 +3,43 @@
 # process ids. Killing this process ends everything inside. The cgroups to remove afterwards are listed in DIR/cgroups.
 set -eu
 
+dir=$1
+
+enter() {
+  mkdir "$1"
+  if [ -f "$1/tasks" ] && [ -f "$1/cpuset.cpus" ]; then
+    for file in cpuset.cpus cpuset.mems; do cat "$1/../$file" >"$1/$file"; done
+  fi
+  echo $$ >"$1/cgroup.procs"
+}
+
 if [ $$ != 1 ]; then
-  dir=$1
   name=$(basename "$dir")
-  enter() {
-    mkdir "$1"
-    echo "$1" >>"$dir/cgroups"
-    for file in cpuset.cpus cpuset.mems; do
-      if [ -f "$1/tasks" ] && [ -f "$1/$file" ]; then cat "$1/../$file" >"$1/$file"; fi
-    done
-    echo $$ >"$1/cgroup.procs"
-  }
   cat /proc/$$/cgroup >"$dir/hierarchies"
   while IFS=: read -r _ controllers path; do
     if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
       # In version 2, a cgroup that holds processes cannot hand controllers down, so this one is a sibling.
-      [ -n "$controllers" ] || enter "/sys/fs/cgroup$(dirname "$path")/$name"
-    elif [ -n "$controllers" ]; then
-      enter "/sys/fs/cgroup/${controllers#name=}$path/$name"
+      [ -z "$controllers" ] || continue
+      cgroup=/sys/fs/cgroup$(dirname "$path")/$name
+    else
+      [ -n "$controllers" ] || continue
+      cgroup=/sys/fs/cgroup/${controllers#name=}$path/$name
     fi
+    echo "$cgroup" >>"$dir/cgroups"
+    enter "$cgroup"
   done <"$dir/hierarchies"
   exec unshare --mount --net --pid --cgroup --fork --mount-proc --kill-child sh "$0" "$@"
 fi
 
-dir=$1
 shift
 unified=$([ -f /sys/fs/cgroup/cgroup.controllers ] && echo true || echo false)
 mount --make-rprivate /
 mount -t sysfs sysfs /sys
+# As on a usual node, daemons share one cgroup. At the root, each of their threads would weigh as much as a whole core
+# of pods.
 if $unified; then
   mount -t cgroup2 cgroup2 /sys/fs/cgroup
-  mkdir /sys/fs/cgroup/init
-  echo $$ >/sys/fs/cgroup/init/cgroup.procs
+  enter /sys/fs/cgroup/system
   sed 's/[^ ]*/+&/g' /sys/fs/cgroup/cgroup.controllers >/sys/fs/cgroup/cgroup.subtree_control
 else
   mount -t tmpfs tmpfs /sys/fs/cgroup
@@ -44,6 +49,7 @@ else
     mkdir "/sys/fs/cgroup/$folder"
     case $controllers in name=*) controllers=none,$controllers ;; esac
     mount -t cgroup -o "$controllers" cgroup "/sys/fs/cgroup/$folder"
+    enter "/sys/fs/cgroup/$folder/system"
     for each in $(echo "$folder" | tr , ' '); do
       [ -e "/sys/fs/cgroup/$each" ] || ln -s "$folder" "/sys/fs/cgroup/$each"
     done

@@ -40,7 +40,7 @@ export const local: Backend = {
     for (const name of ['etcd', 'kube-apiserver', 'kubelet', 'kubectl', 'helm'] as const) tool(name);
   },
 
-  async start() {
+  async start({ reservedShare = 0 }) {
     const sandbox = new Sandbox(REMOVE_CGROUPS);
     const { dir } = sandbox;
     const files = filesIn(dir);
@@ -53,7 +53,7 @@ export const local: Backend = {
     return sandbox.setUp(async () => {
       const machine = sandbox.daemon('cluster', {
         command: 'sh',
-        args: [join(import.meta.dirname, 'isolate.sh'), dir, ...inside, dir],
+        args: [join(import.meta.dirname, 'isolate.sh'), dir, ...inside, dir, String(reservedShare)],
         // Its own temporary folder, with every component's log, then goes with this one.
         env: { TMPDIR: dir },
         ready: () => existsSync(files.ready),

@@ -15,10 +15,10 @@ export function chooseBackend(): Backend {
       return backend;
     } catch (error) {
       if (!(error instanceof Missing)) throw error;
-      needs.push(`for a ${name} cluster, ${error.message}`);
+      needs.push(`${error.message} (for a ${name} cluster)`);
     }
   }
-  throw new Missing(needs.join('; or, '));
+  throw new Missing(needs.join(', or '));
 }
 
 /** Needs an up-to-date dist/. */
