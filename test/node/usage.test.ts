@@ -14,13 +14,14 @@ import { ensureMetricsApi } from '../support/metrics-api.ts';
 import { IMAGES } from '../support/node/cluster.ts';
 import { sharedCluster } from '../support/node/shared.ts';
 import { Sandbox } from '../support/processes.ts';
-import { startPrometheus } from '../support/prometheus.ts';
+import { type Prometheus, startPrometheus } from '../support/prometheus.ts';
 import { tool } from '../support/tools.ts';
 import { until } from '../support/wait.ts';
 
 const cluster = sharedCluster();
 const cleanUps: (() => unknown)[] = [];
 let namespace: string;
+let prometheus: Prometheus;
 let prometheusUrl: string;
 
 /** Holds 150 MiB and uses 0.06 cores, which even a loaded machine can spare. It makes up for any time that it is kept off the CPU. */
@@ -100,10 +101,9 @@ async function scrapeKubelet(): Promise<string> {
     metrics_path: `/api/v1/nodes/${nodeName}/proxy/metrics/cadvisor`,
     static_configs: [{ targets: [`127.0.0.1:${port}`], labels: { node: nodeName, cluster: 'ci' } }],
   };
-  const prometheus = await startPrometheus({ scrapeConfigs: [job] });
+  prometheus = await startPrometheus({ scrapeConfigs: [job] });
   const exposed = await cluster.expose(Number(new URL(prometheus.url).port));
   cleanUps.push(prometheus.stop, exposed.close);
-  await until('a scrape', async () => (await prometheus.query('container_cpu_usage_seconds_total')).length > 0);
   return `http://${exposed.host}:${exposed.port}`;
 }
 
@@ -124,6 +124,8 @@ test('with no settings, a profile is learned from metrics.k8s.io', async () => {
 });
 
 test('a profile is learned from Prometheus, which also has the part from before the operator started', async () => {
+  const series = await prometheus.query(`container_cpu_usage_seconds_total{pod="by-prometheus"}`);
+  expect(series.map(({ metric }) => metric.container)).toContain('test');
   await install({
     metricsServer: { enabled: false },
     prometheus: { url: prometheusUrl, labels: { cluster: 'ci' } },

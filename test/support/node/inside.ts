@@ -1,6 +1,6 @@
 // `inside.ts DIR RESERVED_SHARE`: runs a whole one-node cluster. Only isolate.sh may start it, since it takes over the
 // machine that it finds itself on.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { controllerManagerOf, schedulerOf, SERVICE_RANGE, startCore } from '../components.ts';
@@ -26,6 +26,9 @@ async function setUpNetwork(): Promise<void> {
 }
 
 function startContainerd(sandbox: Sandbox): Promise<unknown> {
+  // The kubelet's cAdvisor looks here, and otherwise names no container in its metrics.
+  mkdirSync('/run/containerd', { recursive: true });
+  symlinkSync(files.containerdSocket, '/run/containerd/containerd.sock');
   mkdirSync(join(sandbox.dir, 'cni'));
   const ipam = { type: 'host-local', ranges: [[{ subnet: POD_RANGE }]], routes: [{ dst: '0.0.0.0/0' }] };
   sandbox.write('cni/pods.conflist', {
