@@ -12,3 +12,10 @@ export function renderChart(values: object = {}, ...flags: string[]): Promise<st
 export function findManifest(manifests: any[], kind: string, name: string): any {
   return manifests.find((each) => each.kind === kind && each.metadata.name === name);
 }
+
+/** What a workload's first container passes to `node`, ahead of the program. */
+export function nodeFlagsOf(workload: any): string[] {
+  const [, ...args]: string[] = workload.spec.template.spec.containers[0].command;
+  const program = args.findIndex((arg) => !arg.startsWith('-'));
+  return args.slice(0, program);
+}

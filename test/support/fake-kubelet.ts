@@ -25,6 +25,8 @@ export interface Script extends Ending {
   gateTimeoutSeconds?: number;
   /** Its containers never start, and wait with this reason, such as `ImagePullBackOff`. */
   stuck?: { reason: string; message?: string };
+  /** How far its node's clock is ahead, in the statuses that are written. */
+  clockSeconds?: number;
 }
 
 /** Asked once per pod, when it is first seen on a node. */
@@ -163,10 +165,11 @@ function advance(play: Play): number {
 
 const isGate = ({ name }: V1Container) => name === INIT_GATE_CONTAINER;
 /** Whole seconds, as Kubernetes keeps them. */
-const stamp = (seconds: number) => new Date(Math.floor(seconds) * 1000).toISOString().replace('.000', '');
+const timestamp = (seconds: number) => new Date(Math.floor(seconds) * 1000).toISOString().replace('.000', '');
 
 function statusOf(play: Play): object {
   const { pod, script, boundSeconds, openedSeconds, startedSeconds, endedSeconds, ending } = play;
+  const stamp = (seconds: number) => timestamp(seconds + (script.clockSeconds ?? 0));
   const waiting = (openedSeconds && script.stuck) || { reason: 'PodInitializing' };
   const statusBetween = ({ name, image }: V1Container, from?: number, to?: number, how: Ending = {}) => {
     const common = { name, image, imageID: '', restartCount: 0, ready: from !== undefined && to === undefined };

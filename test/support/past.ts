@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { parse } from 'yaml';
 import { COMPONENTS, DEFAULT_NAMESPACE, LEASES, SETTINGS_CONFIG_MAP, TLS_SECRETS } from '../../src/api/installation.ts';
 import { LEASES as LEASE_OBJECTS, SECRETS } from '../../src/kube/resources.ts';
+import { findManifest, nodeFlagsOf } from './chart.ts';
 import { CHART, merged, parseManifests, PAST_CLI, RELEASE } from './cluster.ts';
 import { schedulerOf } from './components.ts';
 import type { ControlPlane } from './control-plane.ts';
@@ -35,6 +36,8 @@ export interface PastOptions {
   server?: string;
   /** Called before each operator first starts. It may change `daemon.spec`. */
   beforeStart?: (operator: Operator, index: number) => void;
+  /** Where the scheduler finds the extender, for a test that puts a proxy in between. */
+  extenderPort?: number;
 }
 
 export interface Past {
@@ -59,7 +62,7 @@ export interface Past {
  */
 export async function startPast(cluster: ControlPlane, values: any = {}, options: PastOptions = {}): Promise<Past> {
   const [manifests] = await Promise.all([render(cluster, values), cluster.applyCrds()]);
-  const configOf = (name: string) => manifests.find((each) => each.kind === 'ConfigMap' && each.metadata.name === name);
+  const configOf = (name: string) => findManifest(manifests, 'ConfigMap', name);
   const ports: Ports[] = [];
   while (ports.length < (values.operator?.replicas ?? 1)) ports.push(await freePorts(cluster));
   const service = ports.length === 1 ? ports[0]! : await startService(cluster, ports);
@@ -73,13 +76,15 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
   const kubeconfig = await cluster.kubeconfigFor(namespace, COMPONENTS.operator, options.server);
   const operators = ports.map((own, index) => {
     const operator = operatorOf(cluster, `${COMPONENTS.operator}-${index}`, own, settings, kubeconfig);
+    operator.daemon.spec.args.unshift(...nodeFlagsOf(findManifest(manifests, 'Deployment', COMPONENTS.operator)));
     options.beforeStart?.(operator, index);
     return operator;
   });
   await Promise.all(operators.map(({ daemon }) => daemon.start()));
 
   const schedulerTls = await mountSchedulerTls(cluster);
-  const scheduler = await wiredScheduler(cluster, configOf(COMPONENTS.scheduler).data, service, schedulerTls);
+  const extenderPort = options.extenderPort ?? service.extenderPort;
+  const scheduler = await wiredScheduler(cluster, configOf(COMPONENTS.scheduler).data, extenderPort, schedulerTls);
   await scheduler.start();
   await cluster.untilHealthy(settings.schedulerLease);
 
@@ -126,7 +131,7 @@ async function freePorts({ sandbox }: ControlPlane): Promise<Ports> {
   return { extenderPort: await sandbox.port(), webhookPort: await sandbox.port(), statusPort: await sandbox.port() };
 }
 
-async function isReady({ statusPort }: Ports): Promise<boolean> {
+export async function isReady({ statusPort }: Ports): Promise<boolean> {
   const reply = fetch(`http://${host}:${statusPort}/readyz`, { signal: AbortSignal.timeout(1500) });
   return reply.then(({ ok }) => ok).catch(() => false);
 }
@@ -161,13 +166,13 @@ async function mountSchedulerTls(cluster: ControlPlane): Promise<string> {
   return folder;
 }
 
-async function wiredScheduler(cluster: ControlPlane, files: any, service: Ports, tls: string): Promise<Daemon> {
+async function wiredScheduler(cluster: ControlPlane, files: any, extenderPort: number, tls: string): Promise<Daemon> {
   const own = 'config.yaml' in files;
   const config = own
     ? parse(files['config.yaml'])
     : { leaderElection: { leaderElect: true }, ...parse(files['extenders.yaml']) };
   const [extender] = config.extenders;
-  extender.urlPrefix = `https://${host}:${service.extenderPort}`;
+  extender.urlPrefix = `https://${host}:${extenderPort}`;
   for (const key of ['caFile', 'certFile', 'keyFile']) {
     extender.tlsConfig[key] = extender.tlsConfig[key].replace(/.*\//, `${tls}/`);
   }
