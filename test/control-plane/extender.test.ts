@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { COMPONENTS, DEFAULT_NAMESPACE, AUTHORITY_SECRET } from '../../src/api/installation.ts';
 import { ANNOTATIONS, LABELS } from '../../src/api/names.ts';
 import { MEBIBYTE } from '../../src/api/resources.ts';
-import { EVENTS, PODS, RESOURCE_QUOTAS, SECRETS } from '../../src/kube/resources.ts';
+import { EVENTS, PODS, SECRETS } from '../../src/kube/resources.ts';
 import { issueAuthority, issueCertificate } from '../../src/operator/certificates/issue.ts';
 import { keysOf } from '../../src/operator/certificates/secrets.ts';
 import { readWait } from '../../src/pods/pod.ts';
@@ -12,7 +12,7 @@ import { type ControlPlane, inParallel, startControlPlane } from '../support/con
 import { extenderClient, readKeys } from '../support/extender-client.ts';
 import type { FakeKubelet } from '../support/fake-kubelet.ts';
 import { type Past, startPast } from '../support/past.ts';
-import { ENFORCED, named, profiledPod } from '../support/prepared.ts';
+import { ENFORCED, limitByQuota, named, profiledPod } from '../support/prepared.ts';
 import { until } from '../support/wait.ts';
 
 let cluster: ControlPlane;
@@ -35,19 +35,7 @@ const curves = (cpuCores: number[], mebibytes: number) =>
 test('a burst never overbooks memory, even where requests would fit', async () => {
   const namespace = await cluster.namespace('burst', ENFORCED);
   // Under a quota PAST may not raise requests, so four pods fit a node by theirs. By what they use, three do.
-  await cluster.apply({
-    apiVersion: 'v1',
-    kind: 'ResourceQuota',
-    metadata: { namespace, name: 'quota' },
-    spec: { hard: { 'requests.memory': '1Ti' } },
-  });
-  const hard = { 'requests.memory': '1Ti' };
-  await cluster.client.patch(
-    RESOURCE_QUOTAS,
-    { namespace, name: 'quota' },
-    { status: { hard, used: { 'requests.memory': '0' } } },
-    { subresource: 'status' },
-  );
+  await limitByQuota(cluster, namespace);
   const template = await profiledPod(cluster, namespace, 'hungry', curves(flat(0.1, 6), 1050), {
     cpu: 1,
     memory: '1Gi',

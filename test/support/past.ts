@@ -35,7 +35,7 @@ export interface PastOptions {
   /** Where the operators find the API server, for a test that puts a proxy in between. */
   server?: string;
   /** Called before each operator first starts. It may change `daemon.spec`. */
-  beforeStart?: (operator: Operator, index: number) => void;
+  beforeStart?: (operator: Operator, index: number) => unknown;
   /** Where the scheduler finds the extender, for a test that puts a proxy in between. */
   extenderPort?: number;
 }
@@ -77,9 +77,9 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
   const operators = ports.map((own, index) => {
     const operator = operatorOf(cluster, `${COMPONENTS.operator}-${index}`, own, settings, kubeconfig);
     operator.daemon.spec.args.unshift(...nodeFlagsOf(findManifest(manifests, 'Deployment', COMPONENTS.operator)));
-    options.beforeStart?.(operator, index);
     return operator;
   });
+  for (const [index, operator] of operators.entries()) await options.beforeStart?.(operator, index);
   await Promise.all(operators.map(({ daemon }) => daemon.start()));
 
   const schedulerTls = await mountSchedulerTls(cluster);

@@ -2,7 +2,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { OPTIONS } from '../../src/api/adoption.ts';
 import { ANNOTATIONS, LABELS } from '../../src/api/names.ts';
-import { PODS } from '../../src/kube/resources.ts';
+import { PODS, RESOURCE_QUOTAS } from '../../src/kube/resources.ts';
 import { TEST_PROFILES } from '../../src/kube/testprofiles.ts';
 import { traitsOf } from '../../src/pods/containers.ts';
 import { effectiveRequests, ownRequests } from '../../src/pods/requests.ts';
@@ -39,10 +39,28 @@ export async function profiledPod(
   });
   await cluster.client.create(TEST_PROFILES, toTestProfile({ namespace, key, traits: traitsOf(given), runs }));
   return until(`${key} to be sized from its profile`, async () => {
-    const { metadata, spec } = await cluster.client.create(PODS, given, { query: { dryRun: 'All' } });
-    const sized = { metadata: { namespace, labels: metadata!.labels, annotations: metadata!.annotations }, spec };
+    const sized = await preparedPod(cluster, given);
     return effectiveRequests(sized).cpuCores < effectiveRequests(given).cpuCores && sized;
   });
+}
+
+/** The pod as the webhook prepares it once PAST is healthy, with no name, and not yet created. */
+export function preparedPod({ client }: Cluster, given: V1Pod): Promise<V1Pod> {
+  return until('the webhook to prepare a pod', async () => {
+    const { metadata, spec } = await client.create(PODS, given, { query: { dryRun: 'All' } });
+    const { namespace, labels, annotations } = metadata!;
+    return labels?.[LABELS.managed] === 'true' && { metadata: { namespace, labels, annotations }, spec };
+  });
+}
+
+/** Gives the namespace a memory quota that is never reached. Under one, PAST does not raise requests. */
+export async function limitByQuota({ client }: Cluster, namespace: string): Promise<void> {
+  const metadata = { namespace, name: 'quota' };
+  const hard = { 'requests.memory': '1Pi' };
+  await client.create(RESOURCE_QUOTAS, { metadata, spec: { hard } });
+  // With no controller manager, nothing else fills it in.
+  const status = { hard, used: { 'requests.memory': '0' } };
+  await client.patch(RESOURCE_QUOTAS, metadata, { status }, { subresource: 'status' });
 }
 
 export function named(template: V1Pod, name: string): V1Pod {

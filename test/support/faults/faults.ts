@@ -1,0 +1,136 @@
+// The faults. Each resolves once it is over, and PAST is left to recover by itself.
+import type { V1Pod } from '@kubernetes/client-node';
+import { NODES, pathOf, PODS, refOf } from '../../../src/kube/resources.ts';
+import { sleep } from '../../../src/kube/time.ts';
+import { hasEnded } from '../../../src/pods/lifecycle.ts';
+import type { Operator } from '../past.ts';
+import { until } from '../wait.ts';
+import { CLOCKS_SECONDS, type Stage } from './stage.ts';
+import type { SourceState } from './usage.ts';
+import { kindOf } from './workload.ts';
+
+export type Random = () => number;
+export type Fault = (stage: Stage, random: Random) => Promise<unknown>;
+
+export function pick<T>(items: readonly T[], random: Random): T {
+  return items[Math.floor(random() * items.length)];
+}
+
+/** A dead leader's name stays on the Lease, so this asks the replicas. */
+export function activeLeader({ past }: Pick<Stage, 'past'>, candidates = past.operators): Promise<Operator> {
+  const ask = async (operator: Operator) => {
+    const page = await fetch(`http://127.0.0.1:${operator.statusPort}/metrics`, { signal: AbortSignal.timeout(5000) });
+    return /^past_leader 1$/m.test(await page.text()) ? operator : Promise.reject(new Error('it stands by'));
+  };
+  return until('a replica to lead', () => Promise.any(candidates.map(ask)));
+}
+
+/** It comes back on a machine with another clock. */
+async function replace(stage: Stage, { daemon }: Operator, random: Random): Promise<void> {
+  daemon.spec.env!.CLOCK_SECONDS = String(pick(CLOCKS_SECONDS, random));
+  await daemon.start();
+  await activeLeader(stage);
+}
+
+async function deletePod(stage: Stage, pod: V1Pod, gracePeriodSeconds?: number): Promise<void> {
+  const uid = pod.metadata!.uid!;
+  const wasInterrupted = stage.interrupted.has(uid);
+  // If no answer comes, the deletion may still have happened.
+  stage.interrupted.add(uid);
+  const body = { preconditions: { uid }, gracePeriodSeconds };
+  const path = pathOf(PODS, refOf(pod));
+  const deleted = await stage.cluster.client.call<V1Pod>('DELETE', path, body).catch(() => undefined);
+  if (deleted && hasEnded(deleted) && !wasInterrupted) stage.interrupted.delete(uid);
+}
+
+function usageFault(state: SourceState): Fault {
+  return async (stage, random) => {
+    stage.sources = state;
+    await sleep(5 + 5 * random());
+    stage.sources = 'up';
+  };
+}
+
+/** Faults of one lane follow each other, and the lanes run at once. */
+export const LANES: Record<string, Fault>[] = [
+  {
+    async 'leader killed'(stage, random) {
+      const leader = await activeLeader(stage);
+      await leader.daemon.kill();
+      await replace(stage, leader, random);
+    },
+
+    async 'leader killed between filter and bind'(stage, random) {
+      let killed: Operator | undefined;
+      stage.switchboard.beforeBind = async () => {
+        const leader = await activeLeader(stage);
+        await leader.daemon.kill();
+        killed = leader;
+      };
+      await replace(stage, await until('a bind', () => killed, { timeoutSeconds: 180 }), random);
+    },
+
+    async 'leader paused past its Lease'(stage, random) {
+      const leader = await activeLeader(stage);
+      leader.daemon.pause();
+      await activeLeader(
+        stage,
+        stage.past.operators.filter((operator) => operator !== leader),
+      );
+      await sleep(2 * random());
+      leader.daemon.resume();
+    },
+
+    async 'API server restarted'(stage) {
+      await stage.cluster.apiServer.restart();
+    },
+  },
+  {
+    async 'scheduler restarted'({ past }, random) {
+      // A scheduler that is killed keeps its Lease, and the next one waits for that to lapse.
+      await (random() < 0.5 ? past.scheduler.kill() : past.scheduler.stop());
+      await keepSchedulerUp(past.scheduler);
+      await sleep(20);
+    },
+
+    async 'watches reset'({ links }) {
+      for (const link of links) link.reset();
+    },
+
+    async 'watches gone silent'({ links }, random) {
+      pick(links, random).silence();
+      await sleep(10);
+    },
+  },
+  {
+    'usage sources down': usageFault('down'),
+    'usage sources slow': usageFault('slow'),
+    'usage sources return rubbish': usageFault('rubbish'),
+  },
+  {
+    async 'pods deleted'(stage, random) {
+      const tests = [...stage.workload.pods.values()].filter(kindOf);
+      // Most pods here ended long ago. Those that still matter are live, or hold a result that is not recorded yet.
+      const live = tests.filter((pod) => !hasEnded(pod) || pod.metadata!.finalizers?.length);
+      for (const from of [live, live, live, tests]) if (from.length > 0) await deletePod(stage, pick(from, random));
+    },
+
+    async 'node deleted'(stage, random) {
+      const { client } = stage.cluster;
+      const name = pick([...stage.nodes], random);
+      stage.nodes.delete(name);
+      await until('the node to go', () => client.delete(NODES, { name }).then(() => true));
+      await sleep(2);
+      // As Kubernetes' pod garbage collector does, a minute later.
+      const pods = await until('its pods', () => client.list(PODS, { fieldSelector: `spec.nodeName=${name}` }));
+      for (const pod of pods) await deletePod(stage, pod, 0);
+      await until('another node', () => stage.addNodes(1).then(() => true));
+      await sleep(5);
+    },
+  },
+];
+
+/** kube-scheduler exits when it loses its Lease or cannot reach the API server at start. A kubelet would restart it. */
+export async function keepSchedulerUp(scheduler: Stage['past']['scheduler']): Promise<void> {
+  await until('the scheduler', () => scheduler.start());
+}
