@@ -14,8 +14,9 @@ const GATE_LEAD_SECONDS = 8;
 /** How long a released pod keeps its booking, and how much longer for each pod ahead of it in kube-scheduler. */
 const RELEASE_GRACE_SECONDS = 10;
 const GRACE_PER_POD_SECONDS = 0.05;
-/** A pass gives up after this many fruitless checks for each node that it looks at. */
+/** A pass gives up on a node after this many fruitless checks of its timeline. A glance at its totals counts less. */
 const CHECKS_PER_NODE = 24;
+const GLANCE_EFFORT = 0.1;
 const MAX_RESERVATIONS = 16;
 const LARGE_SHARE = 0.5;
 const MAX_YIELD_SECONDS = 300;
@@ -94,15 +95,25 @@ class Pass {
   private released: Entry[] = [];
   /** Pods that let their equals go first for now, which packs nodes better than keeping room for them would. */
   private yielding: Refusal[] = [];
-  private fruitlessChecks = 0;
+  /** The open nodes, each with the effort that may still be spent in vain on it. */
+  private readonly effort: Map<NodeState, number>;
 
   constructor(ledger: Ledger, nowSeconds: number) {
     this.ledger = ledger;
     this.nowSeconds = nowSeconds;
+    this.effort = new Map(Array.from(ledger.cluster.open, (node) => [node, CHECKS_PER_NODE]));
   }
 
   isSpent(): boolean {
-    return this.fruitlessChecks >= CHECKS_PER_NODE * this.ledger.cluster.open.size;
+    return this.effort.size === 0;
+  }
+
+  private spend(nodes: Iterable<NodeState>, effort: number): void {
+    for (const node of nodes) {
+      const left = (this.effort.get(node) ?? 0) - effort;
+      if (left > 0) this.effort.set(node, left);
+      else this.effort.delete(node);
+    }
   }
 
   lift(entry: Entry): void {
@@ -120,12 +131,13 @@ class Pass {
       this.released.push(entry);
       return 'next';
     }
-    const nodes = untried ? eligible.nodes : [...ledger.cluster.open].filter((node) => eligible.nodes.has(node));
+    const nodes = untried ? eligible.nodes : [...this.effort.keys()].filter((node) => eligible.nodes.has(node));
     if (Array.isArray(nodes) && nodes.length === 0) return 'skip';
     if (this.yielding[0] && !areEquals(this.yielding[0].entry, entry)) {
       for (const refusal of this.yielding.splice(0)) this.reserve(refusal);
     }
 
+    if (untried && entry.booking) this.lift(entry);
     const seeker = ledger.seeker(entry.pod, eligible, entry.waitedSeconds(nowSeconds), nowSeconds);
     const attempt = placeNow(seeker, nodes, nowSeconds);
     if (attempt.placements[0]) {
@@ -134,7 +146,8 @@ class Pass {
       return this.take(entry, placement);
     }
 
-    this.fruitlessChecks += Math.max(0.1, attempt.checks);
+    if (!untried) this.spend(nodes, GLANCE_EFFORT);
+    this.spend(attempt.checked, 1);
     cohort.obstacle = attempt.obstacle;
     cohort.nearest = attempt.site;
     ledger.queue.untried.delete(cohort);

@@ -72,7 +72,8 @@ export class Engine implements Scheduler {
 
   nextStepSeconds(): number {
     const { timers, queue, cluster, actions } = this.ledger;
-    const undecided = actions.length > 0 || queue.untried.size > 0 || (queue.size > 0 && cluster.open.size > 0);
+    const undecided =
+      actions.length > 0 || this.nodesChanged || queue.untried.size > 0 || (queue.size > 0 && cluster.open.size > 0);
     return Math.min(
       undecided ? 0 : Infinity,
       timers.peek()?.dueSeconds ?? Infinity,

@@ -1,5 +1,5 @@
-import { fitsWithin } from '../api/resources.ts';
 import type { PlannerSettings } from '../api/settings/planner.ts';
+import { mayRunAlone } from '../planner/alone.ts';
 import type { Booking } from '../planner/booking.ts';
 import { type Demand, Demands } from '../planner/demand.ts';
 import { Heap } from '../planner/heap.ts';
@@ -26,11 +26,6 @@ const URGENT_SHARE = 0.7;
 const URGENT_AFTER_SECONDS = 30;
 /** A pod that kube-scheduler mentions and no event ever does was deleted before. */
 const UNANNOUNCED_SECONDS = 60;
-/** Other pods that take up to this share of a node are its usual overhead, which no wait will remove. */
-const OVERHEAD_SHARE = 0.25;
-/** How long a test holds out for a node without heavy neighbours: where stock Kubernetes would start it, and elsewhere. */
-const STOCK_PATIENCE_SECONDS = 30;
-const LAST_PATIENCE_SECONDS = 600;
 
 interface Tally {
   count: number;
@@ -195,30 +190,11 @@ export class Ledger {
   ): Seeker<NodeState> {
     const pooled = this.demand(pod);
     const preference = this.options.preference?.(pod, nowSeconds);
-    const neededCores = Math.min(largest.cpuCores, pooled.forecast.peakCores, pooled.limitCores);
-    const neededBytes = Math.min(largest.memoryBytes, pooled.peakMemoryBytes);
     return {
       id: pod.uid,
       demand: (node) => (node ? this.demand(pod, node) : pooled),
       costSeconds: preference && ((node) => preference(node.view!)),
-      mayRunAlone: ({ timeline: { capacity, background } }) => {
-        const { cpuCores, memoryBytes } = capacity.allocatable;
-        if (
-          waitedSeconds >= LAST_PATIENCE_SECONDS &&
-          memoryBytes >= neededBytes &&
-          background.use.memoryBytes <= OVERHEAD_SHARE * memoryBytes
-        )
-          return true;
-        if (cpuCores < neededCores || memoryBytes < neededBytes) return false;
-        const memoryFits = background.use.memoryBytes + pooled.peakMemoryBytes <= memoryBytes;
-        if (!memoryFits && background.use.memoryBytes > OVERHEAD_SHARE * memoryBytes) return false;
-        if (background.use.cpuCores <= OVERHEAD_SHARE * cpuCores || waitedSeconds >= LAST_PATIENCE_SECONDS) return true;
-        const room = {
-          cpuCores: cpuCores - background.requests.cpuCores,
-          memoryBytes: memoryBytes - background.requests.memoryBytes,
-        };
-        return waitedSeconds >= STOCK_PATIENCE_SECONDS && fitsWithin(pod.declared, room);
-      },
+      mayRunAlone: ({ timeline }) => mayRunAlone(timeline, pooled, pod.declared, largest, waitedSeconds),
     };
   }
 }

@@ -1,3 +1,4 @@
+import { takeAlone } from './alone.ts';
 import { Booking } from './booking.ts';
 import type { Demand } from './demand.ts';
 import type { Obstacle, Timeline } from './timeline.ts';
@@ -33,8 +34,8 @@ export interface Attempt<S extends Site> {
   /** What was in the way, on the most promising site where something was. */
   obstacle?: Obstacle;
   site?: S;
-  /** How many timelines were consulted. */
-  checks: number;
+  /** The sites whose timelines were consulted. */
+  checked: S[];
 }
 
 /** How many sites of each kind have their timelines consulted. This is what keeps a large cluster cheap. */
@@ -54,11 +55,16 @@ function spareCores({ timeline }: Site): number {
 class Lowest<S> {
   readonly sites: S[] = [];
   private readonly scores: number[] = [];
+  private readonly count: number;
+
+  constructor(count = SHORTLIST) {
+    this.count = count;
+  }
 
   offer(site: S, score: number): void {
-    const { sites, scores } = this;
-    if (scores.length === SHORTLIST && score >= scores[SHORTLIST - 1]!) return;
-    let index = Math.min(scores.length, SHORTLIST - 1);
+    const { sites, scores, count } = this;
+    if (scores.length === count && score >= scores[count - 1]!) return;
+    let index = Math.min(scores.length, count - 1);
     for (; index > 0 && scores[index - 1]! > score; index--) {
       scores[index] = scores[index - 1]!;
       sites[index] = sites[index - 1]!;
@@ -75,13 +81,14 @@ const DRAINING_CORES = 1e6;
 function shortlist<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, attempt: Attempt<S>): Set<S> {
   const probe = new Booking(seeker.id, seeker.demand(), 'held', 0);
   const { peakCores } = probe.demand.forecast;
-  const [emptiest, snuggest, cheapest] = [new Lowest<S>(), new Lowest<S>(), new Lowest<S>()];
+  const emptiest = new Lowest<S>(2 * SHORTLIST);
+  const [snuggest, cheapest] = [new Lowest<S>(), new Lowest<S>()];
   let mostSpare = -Infinity;
   for (const site of sites) {
     const { timeline } = site;
     const spare = spareCores(site);
     const shortage = timeline.shortage(probe);
-    if (shortage && !(timeline.bookings.size === 0 && seeker.mayRunAlone(site))) {
+    if (shortage && !(timeline.summary().heldBookings === 0 && seeker.mayRunAlone(site))) {
       if (spare > mostSpare) [mostSpare, attempt.obstacle, attempt.site] = [spare, shortage, site];
       continue;
     }
@@ -89,22 +96,13 @@ function shortlist<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, attemp
     emptiest.offer(site, -spare);
     if (spare - (SNUG_MARGIN - 1) * meanCores >= peakCores)
       snuggest.offer(site, spare + (site.draining ? DRAINING_CORES : 0));
-    else if (emptiest.sites.length === SHORTLIST) snuggest.offer(site, 2 * DRAINING_CORES - spare);
     if (seeker.costSeconds) cheapest.offer(site, seeker.costSeconds(site) - spare / DRAINING_CORES);
   }
-  return new Set([...emptiest.sites, ...snuggest.sites, ...cheapest.sites]);
-}
-
-/** Whether a test that has the site to itself can be bound there. It is then booked all the memory that there is. */
-function fitsAlone({ timeline }: Site, booking: Booking): boolean {
-  const { allocatable, maxPods } = timeline.capacity;
-  const { requests, use, pods } = timeline.background;
-  const asked = booking.demand.requests;
-  if (pods >= maxPods || asked.cpuCores + requests.cpuCores > allocatable.cpuCores + 1e-6) return false;
-  if (asked.memoryBytes + requests.memoryBytes > allocatable.memoryBytes) return false;
-  const roomBytes = Math.max(asked.memoryBytes, allocatable.memoryBytes - use.memoryBytes);
-  booking.memoryBytes = Math.min(booking.memoryBytes, roomBytes);
-  return true;
+  return new Set([
+    ...emptiest.sites.slice(0, 2 * SHORTLIST - snuggest.sites.length),
+    ...snuggest.sites,
+    ...cheapest.sites,
+  ]);
 }
 
 function comparePlacements<S extends Site>(a: Placement<S>, b: Placement<S>): number {
@@ -117,18 +115,22 @@ function comparePlacements<S extends Site>(a: Placement<S>, b: Placement<S>): nu
 
 /** Where a test can start at once. Among sites that cost it no speed, the busiest comes first. */
 export function placeNow<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, nowSeconds: number): Attempt<S> {
-  const attempt: Attempt<S> = { placements: [], checks: 0 };
+  const attempt: Attempt<S> = { placements: [], checked: [] };
   let blocked = false;
   for (const site of shortlist(seeker, sites, attempt)) {
     const booking = new Booking(seeker.id, seeker.demand(site), 'held', nowSeconds);
     const { durationSeconds } = booking.demand.forecast;
     const preference = seeker.costSeconds?.(site) ?? 0;
     const fit = site.timeline.check(booking, nowSeconds);
-    attempt.checks++;
+    attempt.checked.push(site);
     if (typeof fit === 'number') {
       const slowing = Math.max(0, fit - EASY_STRAIN) * STRAIN_COST * durationSeconds;
       attempt.placements.push({ site, booking, costSeconds: preference + slowing });
-    } else if (site.timeline.bookings.size === 0 && seeker.mayRunAlone(site) && fitsAlone(site, booking)) {
+    } else if (
+      site.timeline.isVacantFor(booking, nowSeconds) &&
+      seeker.mayRunAlone(site) &&
+      takeAlone(site.timeline, booking)
+    ) {
       attempt.placements.push({
         site,
         booking,
@@ -175,7 +177,7 @@ export function placeLater<S extends Site>(
       booking.startSeconds = Math.max(fromSeconds, site.timeline.drainedSeconds(nowSeconds));
       const drains = state === 'reserved' && booking.startSeconds <= latestSeconds;
       const guessed = [...site.timeline.bookings].some(({ demand }) => !demand.forecast.learned);
-      if (!drains || !(guessed || seeker.mayRunAlone(site)) || !fitsAlone(site, booking)) continue;
+      if (!drains || !(guessed || seeker.mayRunAlone(site)) || !takeAlone(site.timeline, booking)) continue;
     }
     if (booking.startSeconds < toBeat) best = { site, booking, costSeconds };
   }

@@ -36,6 +36,8 @@ interface Holding {
 
 /** What is held now. Reservations hold nothing yet. */
 interface Summary extends Holding {
+  /** Bookings that are not reservations. */
+  heldBookings: number;
   meanCores: number;
   reservedCores: number;
   /** The finest detail of any forecast on the node. */
@@ -91,13 +93,22 @@ export class Timeline {
     if (this.totals) return this.totals;
     const { pods, cpuCores, memoryBytes } = this.backgroundHolding();
     const meanCores = this.background.use.cpuCores;
-    const totals: Summary = { pods, cpuCores, memoryBytes, meanCores, reservedCores: 0, stepSeconds: Infinity };
+    const totals: Summary = {
+      pods,
+      cpuCores,
+      memoryBytes,
+      heldBookings: 0,
+      meanCores,
+      reservedCores: 0,
+      stepSeconds: Infinity,
+    };
     for (const booking of this.bookings) {
       const { forecast } = booking.demand;
       totals.stepSeconds = Math.min(totals.stepSeconds, forecast.stepSeconds);
       totals[booking.state === 'reserved' ? 'reservedCores' : 'meanCores'] += forecast.meanCores;
       if (booking.state !== 'reserved') hold(totals, booking);
     }
+    totals.heldBookings = totals.pods - pods;
     return (this.totals = totals);
   }
 
@@ -109,6 +120,14 @@ export class Timeline {
   /** Whether a booking's requests or memory would not fit even with no other booking. */
   isTooSmallFor(booking: Booking): boolean {
     return this.shortageOf(this.backgroundHolding(), booking) !== undefined;
+  }
+
+  /** Whether a booking would have the node to itself for as long as it is likely to run. */
+  isVacantFor(booking: Booking, nowSeconds: number): boolean {
+    const endSeconds = nowSeconds + lateEnd(booking.future(nowSeconds));
+    for (const { state, startSeconds } of this.bookings)
+      if (state !== 'reserved' || startSeconds < endSeconds) return false;
+    return true;
   }
 
   /** Whether a booking that is not on this timeline fits at its `startSeconds`, with at most `maxStrain`. */
@@ -248,8 +267,12 @@ export class Timeline {
         offsetSeconds: Math.max(0, -ageSeconds),
       };
     };
-    const roomBytes = this.capacity.allocatable.memoryBytes - this.background.use.memoryBytes;
+    const roomBytes = this.usableShare() * this.capacity.allocatable.memoryBytes - this.background.use.memoryBytes;
     return staysWithin(placed.map(memoryOf), memoryOf(added), roomBytes) ? undefined : 'Memory';
+  }
+
+  private usableShare(): number {
+    return this.settings.aggregate === 'Forecast' ? 1 : this.settings.thresholdPercent / 100;
   }
 
   private cpuFit(added: Placed, placed: Placed[], planSeconds: number, maxStrain: number): Fit {
@@ -258,7 +281,7 @@ export class Timeline {
       return strain <= maxStrain ? strain : 'Cpu';
     }
     if (![added, ...placed].some(({ booking }) => booking.demand.forecast.learned)) return 0;
-    const limitCores = (this.capacity.allocatable.cpuCores * this.settings.thresholdPercent) / 100;
+    const limitCores = this.usableShare() * this.capacity.allocatable.cpuCores;
     return staysWithin(placed, added, limitCores - this.background.use.cpuCores) ? 0 : 'Cpu';
   }
 }

@@ -8,22 +8,23 @@ export class Trace {
   readonly peakCores: number;
   readonly topCores: number;
   private readonly stepsPerSecond: number;
-  private readonly sums: number[] = [0];
-  private readonly squares: number[] = [0];
+  /** Of its use and of the square of its use, in turn. Compact, since every run of every active test has one. */
+  private readonly totals: Float32Array;
 
   constructor({ cpuCores, stepSeconds }: Run) {
     this.stepsPerSecond = 1 / stepSeconds;
     this.durationSeconds = cpuCores.length * stepSeconds;
     // A sample is a mean, which smooths bursts away: the more where it differs from its neighbours, or is one of few.
     const blur = T.hs! * Math.max(0, 1 / cpuCores.length - 1 / 16);
-    let peak = 0;
+    this.totals = new Float32Array(2 * (cpuCores.length + 1));
+    let [peak, work, squared] = [0, 0, 0];
     for (let index = 0; index < cpuCores.length; index++) {
       const cores = cpuCores[index]!;
       const rise = cores - cpuCores[Math.max(0, index - 1)]!;
       const fall = cores - cpuCores[Math.min(cpuCores.length - 1, index + 1)]!;
       const square = cores * cores * (1 + blur) + T.hv! * (rise * rise + fall * fall);
-      this.sums.push(this.sums[index]! + cores * stepSeconds);
-      this.squares.push(this.squares[index]! + square * stepSeconds);
+      this.totals[2 * index + 2] = work += cores * stepSeconds;
+      this.totals[2 * index + 3] = squared += square * stepSeconds;
       peak = Math.max(peak, cores);
     }
     this.peakCores = peak;
@@ -32,19 +33,22 @@ export class Trace {
 
   /** Core-seconds used up to a moment. */
   work(seconds: number): number {
-    return interpolate(this.sums, seconds * this.stepsPerSecond);
+    return this.total(seconds, 0);
   }
 
   /** The same for the square of its use, which gives the variance. */
   squaredWork(seconds: number): number {
-    return interpolate(this.squares, seconds * this.stepsPerSecond);
+    return this.total(seconds, 1);
   }
-}
 
-function interpolate(totals: readonly number[], position: number): number {
-  if (position >= totals.length - 1) return totals[totals.length - 1]!;
-  const index = position | 0;
-  return totals[index]! + (position - index) * (totals[index + 1]! - totals[index]!);
+  private total(seconds: number, channel: 0 | 1): number {
+    const { totals } = this;
+    const position = seconds * this.stepsPerSecond;
+    if (2 * position >= totals.length - 2) return totals[totals.length - 2 + channel]!;
+    const index = position | 0;
+    const before = totals[2 * index + channel]!;
+    return before + (position - index) * (totals[2 * index + 2 + channel]! - before);
+  }
 }
 
 /** One way that a run may go: like a past run, played at `speed`. */
