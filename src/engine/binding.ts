@@ -2,6 +2,7 @@ import { INIT_GATE_TIMEOUT_SECONDS } from '../api/adoption.ts';
 import { addResources, fitsWithin, maxResources, NO_RESOURCES, type Resources } from '../api/resources.ts';
 import { Booking } from '../planner/booking.ts';
 import { type Placement, placeLater, placeNow } from '../planner/placement.ts';
+import type { Fit } from '../planner/timeline.ts';
 import { graceEndSeconds } from './admission.ts';
 import type { Filtered } from './contract.ts';
 import type { Entry } from './entry.ts';
@@ -11,6 +12,8 @@ import { explainGate } from './waits.ts';
 
 const PASSED = 'PAST has booked this pod on a node where it fits better';
 const NO_ROOM = 'PAST is holding this pod until its forecast fits';
+/** How long a released pod is left to reach the extender by itself, before the engine prompts kube-scheduler. */
+export const PROMPT_AFTER_SECONDS = 10;
 const MAX_PASSED = 3;
 /** Other nodes pass only with this many times the pod's memory free: only the best is booked, and races are real. */
 const SPARE_MEMORY_FACTOR = 4;
@@ -68,7 +71,10 @@ export function filter(ledger: Ledger, entry: Entry, offered: readonly string[],
   }
   entry.passed = [];
   ledger.reorder(entry, () => (entry.offered = offered.length <= MAX_OFFERED_KEPT ? offered.toSorted() : undefined));
-  if (entry.stage !== 'queued') ledger.move(entry, 'queued', nowSeconds);
+  // Where kube-scheduler sees the nodes otherwise than the engine, trying again at once would only spin.
+  const disagrees = nodes.length === 0 || (booking?.state === 'held' && !stands);
+  if (disagrees) ledger.move(entry, 'idle', nowSeconds + PROMPT_AFTER_SECONDS);
+  else if (entry.stage !== 'queued') ledger.move(entry, 'queued', nowSeconds);
   return { nodes: [], reason: NO_ROOM };
 }
 
@@ -139,7 +145,9 @@ export function tryGate(ledger: Ledger, entry: Entry, nowSeconds: number): boole
   ledger.lift(entry);
   booking.state = 'held';
   booking.startSeconds = nowSeconds;
-  const fit = timeline.check(booking, nowSeconds, wasPlanned ? GO_STRAIN : 1);
+  const check = (): Fit => timeline.check(booking, nowSeconds, wasPlanned ? GO_STRAIN : 1);
+  let fit = check();
+  if (typeof fit !== 'number' && ledger.cancelReservations(node)) fit = check();
   const alone = ![...timeline.bookings].some(({ id }) => ledger.entries.get(id)?.stage === 'started');
   if (typeof fit === 'number' || nowSeconds >= entry.lastGoSeconds || (alone && !timeline.shortage(booking))) {
     ledger.book(entry, node, booking);

@@ -1,7 +1,7 @@
 import { addResources, NO_RESOURCES, type Resources } from '../api/resources.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import { admit, canHold, eligibleFor, graceEndSeconds } from './admission.ts';
-import { filter, settle, tryGate } from './binding.ts';
+import { filter, PROMPT_AFTER_SECONDS, settle, tryGate } from './binding.ts';
 import type { Action, Advice, Bound, EngineEvent, Filtered, Outlook, Scheduler, Upcoming } from './contract.ts';
 import type { Entry } from './entry.ts';
 import { Learner } from './learning.ts';
@@ -11,8 +11,6 @@ import { AdvanceReservations } from './reservations.ts';
 import { takeInUsage } from './usage.ts';
 import { explainQueued } from './waits.ts';
 
-/** How long a pod with no gate is left to reach the extender by itself, before the engine prompts kube-scheduler. */
-const PROMPT_AFTER_SECONDS = 10;
 const TOP_SCORE = 10;
 
 /** The scheduler: a function from events and the time to actions. */

@@ -162,6 +162,17 @@ export class Ledger {
     if (node) this.cluster.freed(node);
   }
 
+  /**
+   * Waiting pods' reservations give way to pods that are bound and to advance reservations. The next pass makes them
+   * anew. True if there were any, on the node or without one anywhere.
+   */
+  cancelReservations(node?: NodeState): boolean {
+    const before = this.reserving.size;
+    for (const entry of this.reserving)
+      if (entry.stage === 'queued' && (!node || entry.node === node)) this.unbook(entry);
+    return this.reserving.size < before;
+  }
+
   /** Takes a booking off its timeline in order to plan it anew, without offering its room to the queue. */
   lift(entry: Entry): void {
     const { node, booking } = entry;

@@ -84,6 +84,7 @@ export class AdvanceReservations {
       }
       const { node: former, test } = reservation;
       this.unbook(reservation);
+      ledger.cancelReservations();
       const eligible = ledger.cluster.eligible(test.pod.constraints);
       const window = {
         state: 'reserved',

@@ -46,9 +46,15 @@ const EASY_STRAIN = 0.2;
 const STRAIN_COST = 0.05;
 /** A site is likely to fit a test if the test's peak does, beside this multiple of the others' mean. */
 const SNUG_MARGIN = 1.2;
+const OVERSIZE = 1.25;
 
 function spareCores({ timeline }: Site): number {
   return timeline.capacity.allocatable.cpuCores - timeline.summary().meanCores;
+}
+
+/** A timeline counts no run above its node's cores, so it cannot tell that a test needs a larger node. */
+function wouldCrawl({ demand }: Booking, { timeline }: Site): boolean {
+  return Math.min(demand.forecast.peakCores, demand.limitCores) > OVERSIZE * timeline.capacity.allocatable.cpuCores;
 }
 
 /** Keeps the few sites with the lowest scores, the lowest first. */
@@ -92,6 +98,7 @@ function shortlist<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, attemp
       if (spare > mostSpare) [mostSpare, attempt.obstacle, attempt.site] = [spare, shortage, site];
       continue;
     }
+    if (wouldCrawl(probe, site) && !seeker.mayRunAlone(site)) continue;
     const { meanCores } = timeline.summary();
     emptiest.offer(site, -spare);
     if (spare - (SNUG_MARGIN - 1) * meanCores >= peakCores)
@@ -163,7 +170,7 @@ export function placeLater<S extends Site>(
   const promising = new Lowest<S>();
   for (const site of sites) {
     if (state === 'held' && site.timeline.shortage(probe)) continue;
-    if (site.timeline.isTooSmallFor(probe) && !seeker.mayRunAlone(site)) continue;
+    if ((site.timeline.isTooSmallFor(probe) || wouldCrawl(probe, site)) && !seeker.mayRunAlone(site)) continue;
     const taken = state === 'reserved' ? site.timeline.summary().reservedCores : 0;
     promising.offer(site, site === favourite ? -Infinity : taken - spareCores(site));
   }

@@ -15,11 +15,19 @@ const TOLERANCE = 1 + 1e-9;
  * lane's sum stays within its limit. Past the end of `base` it runs alone, so there always is an answer.
  */
 export function earliestShift(lanes: readonly Lane[]): number {
+  let [baseStep, addedStep] = [0, 0];
   const fitsAt = (shift: number): boolean =>
     lanes.every(({ base, added, limit }) => {
       const overlap = Math.min(added.length, base.length - shift);
-      for (let step = 0; step < overlap; step++)
-        if (base[shift + step]! + added[step]! > limit * TOLERANCE) return false;
+      const clashes = (step: number): boolean =>
+        step >= 0 && step < overlap && base[shift + step]! + added[step]! > limit * TOLERANCE;
+      // Either peak of the last clash is likely to clash again, which saves a scan.
+      if (clashes(baseStep - shift) || clashes(addedStep)) return false;
+      for (let step = 0; step < overlap; step++) {
+        if (!clashes(step)) continue;
+        [baseStep, addedStep] = [shift + step, step];
+        return false;
+      }
       return true;
     });
   let shift = 0;

@@ -1,3 +1,4 @@
+import { clamp, sum } from '../profile/statistics.ts';
 import type { Booking } from './booking.ts';
 import type { Expectation } from './contention.ts';
 import { Delay, excessIfAny, Load } from './load.ts';
@@ -18,6 +19,9 @@ interface Allowance {
 
 const DAEMON_SHARE = 0.1;
 
+const APPETITE_TOLERANCE = 1.3;
+const MAX_EXPOSURE = 4;
+
 const trialLoad = new Load();
 const trialDelay = new Delay();
 
@@ -34,6 +38,7 @@ export class SlowdownGuard {
   private allowances: Allowance[] = [];
   private capacityCores = 1;
   private mostCores = 1;
+  private usualAppetite = Infinity;
   private untilSeconds = 0;
 
   /** `accepted` is a share, such as 0.05. */
@@ -53,6 +58,9 @@ export class SlowdownGuard {
     this.mostCores = capacityCores - Math.min(steadyCores, DAEMON_SHARE * capacityCores);
     this.load.reset(steadyCores, biasShare * capacityCores);
     this.allowances = [];
+    const requestedCores = sum(placed.map(({ booking }) => booking.demand.requests.cpuCores));
+    const peakCores = sum(placed.map(({ booking }) => booking.demand.forecast.peakCores));
+    this.usualAppetite = requestedCores > 0 && peakCores > 0 ? peakCores / requestedCores : Infinity;
     let [weighted, weights] = [0, 1e-9];
     for (const one of placed) {
       const { forecast, limitCores } = one.booking.demand;
@@ -106,9 +114,11 @@ export class SlowdownGuard {
     // A test with no profile gets what its request buys, as it would without PAST.
     if (!booking.demand.forecast.learned) return;
     const ageSeconds = booking.ageSeconds(nowSeconds);
+    // The kernel divides a full node by request, so a run that asked for little of what it uses bears more of the loss.
+    const exposure = clamp(appetite(booking) / (APPETITE_TOLERANCE * this.usualAppetite), 1, MAX_EXPOSURE) ** T.ex!;
     for (const end of curve.ends) {
       const toSeconds = offsetSeconds + end;
-      const allowedSeconds = this.accepted * (ageSeconds + toSeconds) - booking.lostSeconds;
+      const allowedSeconds = (this.accepted * (ageSeconds + toSeconds)) / exposure - booking.lostSeconds;
       if (toSeconds > 0) allowances.push({ fromSeconds: Math.max(0, -ageSeconds), toSeconds, allowedSeconds });
     }
   }
@@ -119,6 +129,11 @@ export class SlowdownGuard {
       T.k! * delay.deviationSeconds(fromSeconds, toSeconds, this.coherenceSeconds)
     );
   }
+}
+
+/** Its peak use over its request. */
+function appetite({ demand }: Booking): number {
+  return Math.min(demand.forecast.peakCores, demand.limitCores) / Math.max(0.001, demand.requests.cpuCores);
 }
 
 function latest(allowances: readonly Allowance[]): number {

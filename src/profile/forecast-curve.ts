@@ -45,15 +45,13 @@ export function slotAt(distance: number): number {
   return shift * SLOTS_PER_OCTAVE + (distance >> shift);
 }
 export const T: Record<string, number> = {
-  k: 2,
-  share: 1.2,
+  k: 1.5,
+  share: 1.3,
   coh: 0.15,
   harm: 0.05,
   hmin: 0.005,
   hid: 0.45,
-  soft: 0.5,
-  fm: 1,
-  l0: 0.05,
+  l0: 0.08,
   l1: 0.15,
   leak: 0.02,
   gain: 0.1,
@@ -67,10 +65,6 @@ export const T: Record<string, number> = {
   life: 0.1,
   sur: 2,
   pat: 1,
-  cx: -3,
-  rm: 0.5,
-  rp: 0.45,
-  rc: 2,
-  ex: 0,
-  big: 0.33,
+  cx: -15,
+  ex: 1,
 };

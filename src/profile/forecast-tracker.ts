@@ -48,6 +48,8 @@ export function overrun(cores: number, ageSeconds: number, expectedSeconds: numb
 
 /** The share of a run's duration over which a mismatch is forgotten. */
 /** How much a wholly wrong stretch of that length counts against a hypothesis, in natural logarithms. */
+/** The best of many hypotheses is about this wrong when shape means nothing. */
+const CHANCE_MISMATCH = 0.3;
 /** Use this far above the forecast is ordinary scatter. */
 const HEAT_TOLERANCE = 1.15;
 
@@ -132,15 +134,24 @@ export class ModelTracker implements Tracker {
   private forecastFrom(ageSeconds: number): Remainder {
     const { model, mismatch } = this;
     const weights: number[] = [];
+    let leastMismatch = 1;
     for (let index = 0; index < model.hypotheses.length; index++) {
       const hypothesis = model.hypotheses[index]!;
       const alive = hypothesis.seconds > ageSeconds + 1e-3;
+      if (alive && mismatch) leastMismatch = Math.min(leastMismatch, mismatch[index]!);
       weights.push(alive ? hypothesis.weight * Math.exp(-T.ev! * (mismatch?.[index] ?? 0)) : 0);
     }
     const drawn = draw(model.hypotheses, weights, T.draws!);
     if (drawn.length === 0)
       return overrun(Math.max(this.floorCores, this.seenCores, model.meanCores), ageSeconds, model.durationSeconds);
-    const curve = blend(model, drawn, ageSeconds, (step) => (SLOT_EDGES[step] ?? Infinity) * model.stepSeconds);
+    // Shapes that differ only in timing repeat badly from the start, and well once a run has been aligned with one.
+    const unaligned = Math.exp(-ageSeconds / (T.mem! * model.durationSeconds)) + leastMismatch / CHANCE_MISMATCH;
+    const curve = blend(
+      { ...model, flatShare: model.flatShare * Math.min(1, unaligned) },
+      drawn,
+      ageSeconds,
+      (step) => (SLOT_EDGES[step] ?? Infinity) * model.stepSeconds,
+    );
     const excessCores = this.seenCores - HEAT_TOLERANCE * this.expectedCores - 0.1 * model.meanCores;
     return {
       curve: raise(curve, this.floorCores, excessCores > 0 ? this.seenCores - this.expectedCores : 0),

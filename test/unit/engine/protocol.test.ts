@@ -94,6 +94,16 @@ describe('the extender', () => {
     expect(booked()).toEqual([]);
   });
 
+  test('a pod whose booked node is not offered is not prompted in a tight loop', () => {
+    const { filter, show, until } = byHand(2);
+    show('a-1', RUNNING);
+    show('a-2');
+    expect(until(1)).toEqual([['release', 'a-2', 0]]);
+    expect(filter('a-2', ['unknown'])).toEqual([]);
+    expect(until(9)).toEqual([]);
+    expect(until(12)).toHaveLength(1);
+  });
+
   test('a refused pod is retried by our own timer when there is room', () => {
     const { filter, show, until } = byHand();
     show('b-1', RUNNING);
@@ -174,7 +184,13 @@ describe('the init gate', () => {
   test('pods that turn up bound with no plan are staggered where they are', () => {
     const { show, until } = byHand();
     times(4, (index) => show(`b-${index}`, { ...GATE, phase: 'bound', node: 'n1', boundSeconds: 0 }));
-    const starts = until(100).map(([, , seconds]) => seconds);
+    const starts: number[] = [];
+    for (let seconds = 0; seconds < 100; seconds++) {
+      for (const [, uid] of until(seconds)) {
+        show(uid, { ...RUNNING, initGate: 'open', startedSeconds: seconds });
+        starts.push(seconds);
+      }
+    }
     expect(starts).toHaveLength(4);
     expect(starts[0]).toBe(0);
     expect(starts[1]).toBeGreaterThan(6);
@@ -228,6 +244,6 @@ test('any workload runs once, overbooks no memory, and leaves nothing behind', (
       expect([...scene.engine.booked('n1').uids, ...scene.engine.booked('n2').uids]).toEqual([]);
       expect(scene.engine.nextStepSeconds()).toBe(Infinity);
     }),
-    { seed: 1, numRuns: 60 },
+    { seed: 1, numRuns: 60, endOnFailure: true },
   );
 });
