@@ -2,10 +2,9 @@ import { INIT_GATE_TIMEOUT_SECONDS } from '../api/adoption.ts';
 import { addResources, fitsWithin, maxResources, NO_RESOURCES, type Resources } from '../api/resources.ts';
 import { Booking } from '../planner/booking.ts';
 import { type Placement, placeLater, placeNow } from '../planner/placement.ts';
-import type { Fit } from '../planner/timeline.ts';
 import { graceEndSeconds } from './admission.ts';
 import type { Filtered } from './contract.ts';
-import type { Entry } from './entry.ts';
+import type { Entry, Stage } from './entry.ts';
 import type { Ledger } from './ledger.ts';
 import type { NodeState } from './node-state.ts';
 import { explainGate } from './waits.ts';
@@ -122,12 +121,13 @@ function placeAsStock(
 /** Books a pod on the node that it is bound to, whatever was planned for it before. True if it may start at once. */
 export function settle(ledger: Ledger, entry: Entry, node: NodeState, nowSeconds: number): boolean {
   const { pod } = entry;
-  const planned = entry.node === node && entry.booking?.state === 'held';
-  if (!planned) {
-    const startSeconds = Math.max(nowSeconds, pod.initGate === 'closed' ? (pod.plannedStartSeconds ?? 0) : 0);
-    ledger.book(entry, node, new Booking(pod.uid, ledger.demand(pod, node), 'held', startSeconds));
+  const closed = pod.initGate === 'closed';
+  if (entry.node !== node || entry.booking?.state !== 'held') {
+    const state = closed && pod.plannedStartSeconds === undefined ? 'reserved' : 'held';
+    const startSeconds = Math.max(nowSeconds, closed ? (pod.plannedStartSeconds ?? 0) : 0);
+    ledger.book(entry, node, new Booking(pod.uid, ledger.demand(pod, node), state, startSeconds));
   }
-  if (pod.initGate !== 'closed') {
+  if (!closed) {
     ledger.move(entry, 'started');
     return true;
   }
@@ -137,32 +137,37 @@ export function settle(ledger: Ledger, entry: Entry, node: NodeState, nowSeconds
   return false;
 }
 
-/** Lets a pod at its init gate go if that is safe or overdue, and else plans a later start. True if it goes. */
+/**
+ * Lets a pod at its init gate go if that is safe or overdue, and else plans a later start. True if it goes. A bound pod
+ * for which there is no plan has a reservation: it keeps newcomers off, but not the other pods at their gates.
+ */
 export function tryGate(ledger: Ledger, entry: Entry, nowSeconds: number): boolean {
   const [node, booking] = [entry.node!, entry.booking!];
   const { timeline } = node;
-  const wasPlanned = booking.state === 'held';
+  const stageOf = ({ id }: Booking): Stage | undefined => ledger.entries.get(id)?.stage;
+  const maxStrain = booking.state === 'held' ? GO_STRAIN : 1;
   ledger.lift(entry);
+  const unplanned = [...timeline.bookings].filter((other) => other.state === 'reserved' && stageOf(other) === 'gated');
+  for (const other of unplanned) timeline.remove(other);
   booking.state = 'held';
   booking.startSeconds = nowSeconds;
-  const check = (): Fit => timeline.check(booking, nowSeconds, wasPlanned ? GO_STRAIN : 1);
-  let fit = check();
-  if (typeof fit !== 'number' && ledger.cancelReservations(node)) fit = check();
-  const alone = ![...timeline.bookings].some(({ id }) => ledger.entries.get(id)?.stage === 'started');
-  if (typeof fit === 'number' || nowSeconds >= entry.lastGoSeconds || (alone && !timeline.shortage(booking))) {
-    ledger.book(entry, node, booking);
+  let fit = timeline.check(booking, nowSeconds, maxStrain);
+  if (typeof fit !== 'number' && ledger.cancelReservations(node)) fit = timeline.check(booking, nowSeconds, maxStrain);
+  const alone = ![...timeline.bookings].some((other) => stageOf(other) === 'started') && !timeline.shortage(booking);
+  const obstacle = typeof fit === 'number' || alone || nowSeconds >= entry.lastGoSeconds ? undefined : fit;
+  const planned = !obstacle || timeline.postpone(booking, nowSeconds, entry.lastGoSeconds);
+  if (!planned) {
+    booking.state = 'reserved';
+    booking.startSeconds = entry.lastGoSeconds;
+  }
+  for (const other of unplanned) timeline.add(other);
+  ledger.book(entry, node, booking);
+  if (!obstacle) {
     ledger.move(entry, 'started');
     entry.earliestStartSeconds = nowSeconds;
     return true;
   }
-  const found = timeline.postpone(booking, nowSeconds, entry.lastGoSeconds);
-  if (!found) {
-    // With no plan it must not hold room against the other pods at their gates, or none of them could go.
-    booking.state = 'reserved';
-    booking.startSeconds = entry.lastGoSeconds;
-  }
-  ledger.book(entry, node, booking);
-  ledger.move(entry, 'gated', Math.min(booking.startSeconds, found ? Infinity : nowSeconds + GATE_RECHECK_SECONDS));
-  explainGate(ledger, entry, fit);
+  ledger.move(entry, 'gated', Math.min(booking.startSeconds, planned ? Infinity : nowSeconds + GATE_RECHECK_SECONDS));
+  explainGate(ledger, entry, obstacle);
   return false;
 }

@@ -208,6 +208,7 @@ export class Engine implements Scheduler {
 
     if (booking.state !== 'running' && (pod.phase === 'running' || entry.stage === 'gated')) {
       node.timeline.charge(nowSeconds);
+      ledger.lift(entry);
       booking.state = pod.phase === 'running' ? 'running' : 'held';
       // The node's clock may be off, but the start lies between being let go and being seen to run.
       booking.startSeconds = Math.min(

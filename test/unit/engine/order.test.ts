@@ -86,8 +86,8 @@ describe('reservations', () => {
     const scene = new Scene().learn('nightly', run(50, 4)).learn('long', run(200, 3)).learn('short', run(20, 3));
     const pod = scene.pod('nightly-planned', { name: 'nightly', testRunUid: 'run' });
     scene.cluster.send({ type: 'upcoming', testRunUid: 'run', tests: [{ pod, startSeconds: 100, reserved: true }] });
-    scene.submit('long').submit('short').play(100).submit('nightly', { testRunUid: 'run' }).play();
-    expect([scene.start('short'), scene.start('nightly')]).toEqual([0, 100]);
+    scene.submit('long').play(1).submit('short').play(100).submit('nightly', { testRunUid: 'run' }).play();
+    expect([scene.start('short'), scene.start('nightly')]).toEqual([1, 100]);
     expect(scene.start('long')).toBeGreaterThan(140);
     expect(scene.of('explain', 'long')[0]!.wait.reason).toBe('Reservation');
     expect(scene.engine.upcoming()).toEqual([]);

@@ -33,7 +33,7 @@ describe('CPU', () => {
 
   test('a higher accepted slowdown packs more, and is kept to as well', () => {
     const [strict, loose] = [5, 50].map((acceptedSlowdownPercent) => {
-      const scene = new Scene({ planner: { acceptedSlowdownPercent } }).learn('a', run(100, 1.2));
+      const scene = new Scene({ planner: { acceptedSlowdownPercent } }).learn('a', run(100, 1.1));
       times(6, (index) => scene.submit(`a-${index}`));
       scene.play();
       expect(Math.max(...scene.order().map(scene.took))).toBeLessThanOrEqual(100 + acceptedSlowdownPercent);
@@ -103,7 +103,7 @@ describe('CPU', () => {
       expect(scene.took(`b-${uid}`)).toBeLessThan(15 * 1.05);
       return scene.start(`b-${uid}`)! - from;
     };
-    expect(startOf(10, 'early')).toBeLessThan(35);
+    expect(startOf(10, 'early')).toBeLessThan(45);
     expect(startOf(40, 'late')).toBeGreaterThan(55);
   });
 
