@@ -60,12 +60,22 @@ export function sizeRequests(
       RUNS_TO_LOWER_MEMORY;
 
   const cpuNeeds = evidence && own ? cpuNeedsOf(evidence, containers) : [];
-  const cpu = settle('cpuCores', containers, cpuNeeds, () => options.lowerCpu && trusted, options);
+  const { raise, largestNode } = options;
+  const mostCores = raise ? (largestNode?.cpuCores ?? Infinity) : 0;
+  const cpu = settle('cpuCores', containers, cpuNeeds, () => options.lowerCpu && trusted, mostCores);
   const share = options.sharedMemory ? meanShareOfPeak(runs) : 1;
   const memoryNeeds = memoryNeedsOf(runs, containers).map((bytes, index) =>
     bytes !== undefined && share < 1 && mayLowerMemory(containers[index]!) ? roundUpToMebibytes(share * bytes) : bytes,
   );
-  const memory = settle('memoryBytes', containers, memoryNeeds, mayLowerMemory, options);
+  // Containers that peak in turn, as Tekton's steps do, need no more together than their pod ever did.
+  const podBytes = memoryNeedBytes(runs.map(memoryUseOf), shapedRuns(runs).length) ?? Infinity;
+  const mostBytes = raise
+    ? Math.min(
+        largestNode?.memoryBytes ?? Infinity,
+        Math.max(podBytes, highest(memoryNeeds.map((bytes) => bytes ?? 0))),
+      )
+    : 0;
+  const memory = settle('memoryBytes', containers, memoryNeeds, mayLowerMemory, mostBytes);
   return containers.map((_, index) => ({ cpuCores: cpu[index]!, memoryBytes: memory[index]! }));
 }
 
@@ -136,23 +146,22 @@ function usageOf({ containers }: Run, name: string): ContainerUsage | undefined 
   return containers && Object.hasOwn(containers, name) ? containers[name] : undefined;
 }
 
-/** Moves each request toward its need, as far as the options, its limit and the largest node allow. */
+/** Moves each request toward its need, as far as its limit allows. Rises stop once all together ask for `most`. */
 function settle(
   resource: keyof Resources,
   containers: readonly ContainerResources[],
   needs: readonly (number | undefined)[],
   mayLower: (container: ContainerResources) => boolean,
-  options: SizingOptions,
+  most: number,
 ): number[] {
   const moves = containers.map((container, index) => {
     const declared = container.requests[resource];
     const need = Math.min(needs[index] ?? declared, container.limits[resource] ?? Infinity);
     const base = need < declared && mayLower(container) ? need : declared;
-    return { kind: container.kind, base, rise: options.raise ? Math.max(0, need - declared) : 0 };
+    return { kind: container.kind, base, rise: Math.max(0, need - declared) };
   });
 
-  // Only rises give way to the node's size: the planner books whatever is cut off here.
-  const most = options.largestNode?.[resource] ?? Infinity;
+  // Only rises give way: the planner books whatever is cut off here.
   const shareThatFits = (group: typeof moves): number => {
     const room = Math.max(0, most - sum(group.map(({ base }) => base)));
     return Math.min(1, room / (sum(group.map(({ rise }) => rise)) || 1e-9));

@@ -115,3 +115,13 @@ test('no request passes its limit, and a pod that fitted the largest node still 
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test('steps that run in turn are not raised to the sum of their peaks', () => {
+  const names = ['build', 'test', 'scan', 'push'];
+  const library = libraryOf(
+    kernel(3, 1, 2, { containers: Object.fromEntries(names.map((name) => [name, used(1, 2)])) }),
+  );
+  const pod = names.map((name) => container(name, { requests: { cpuCores: 0, memoryBytes: 0 } }));
+  const requests = sizeRequests(library, UNIT, pod, ALL);
+  expect(sum(requests.map(({ memoryBytes }) => memoryBytes)) / GIB).toBeCloseTo(2.3, 1);
+});
