@@ -11,6 +11,7 @@ const NODE_REASON =
   /^(Evicted|OutOf.*|Node(Lost|Shutdown|Affinity|Name|Ports)|Shutdown|Terminated|Preempting|.*AdmissionError|TopologyAffinityError|TaintToleration)$/;
 /** An eviction for passing the pod's own storage limit would happen on any node. */
 const OWN_STORAGE_LIMIT = /exceeded its local ephemeral storage limit|exceeds the (total )?limit/;
+const STOPPED_BY_KUBELET = 'TerminationByKubelet';
 const USED_MORE_THAN_REQUESTED = /low on resource: memory.* was using /;
 
 export function secondsOf(timestamp: string | Date | undefined): number | undefined {
@@ -50,6 +51,21 @@ export function startOf({ status }: V1Pod, containers: readonly ContainerView[])
 
 export function hasEnded({ status }: V1Pod): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+/**
+ * A sidecar that was injected as an ordinary container keeps a pod Running for ever. This gives such a pod the phase
+ * that it would have without it, once its own containers have ended.
+ */
+export function withoutLingering(pod: V1Pod, isOwn: (container: string) => boolean): V1Pod {
+  const { spec, status } = pod;
+  if (status?.phase !== 'Running' || spec?.restartPolicy === 'Always') return pod;
+  const all = status.containerStatuses ?? [];
+  const own = all.filter(({ name }) => isOwn(name));
+  if (own.length === 0 || own.length === all.length || own.some(({ state }) => !state?.terminated)) return pod;
+  const failed = own.some(({ state }) => state!.terminated!.exitCode !== 0);
+  if (failed && spec?.restartPolicy === 'OnFailure') return pod;
+  return { ...pod, status: { ...status, phase: failed ? 'Failed' : 'Succeeded', containerStatuses: own } };
 }
 
 export function endOf(pod: V1Pod, containers: readonly ContainerView[]): number | undefined {
@@ -98,8 +114,11 @@ function wasDisrupted(pod: V1Pod): boolean {
 
 function outcomeOf(pod: V1Pod, cutShort: boolean, endsByDeletion: boolean): Outcome {
   const { phase, reason, containerStatuses = [] } = pod.status ?? {};
-  if (reason || containerStatuses.some(({ name, restartCount }) => restartCount > 0 && !isInjected(name)))
-    return 'interrupted';
+  // Under `Never` only a change of image restarts a container, which is how Tekton stops its sidecars.
+  const beganAgain =
+    pod.spec?.restartPolicy !== 'Never' &&
+    containerStatuses.some(({ name, restartCount }) => restartCount > 0 && !isInjected(name));
+  if (reason || beganAgain) return 'interrupted';
   if (!cutShort) return phase === 'Succeeded' ? 'complete' : 'failed';
   const gotToWork =
     phase === 'Running' || containerStatuses.some(({ state }) => secondsOf(state?.terminated?.startedAt));
@@ -115,8 +134,10 @@ export function endingOf(
 ): Pick<PodView, 'outcome' | 'disrupted'> | undefined {
   const cutShort = wasCutShort(pod, endedSeconds);
   if (!hasEnded(pod) && !cutShort) return undefined;
-  const { phase, reason, message = '' } = pod.status ?? {};
-  const disrupted = wasDisrupted(pod) && (phase !== 'Succeeded' || cutShort || reason !== undefined);
+  const { phase, reason, message = '', conditions } = pod.status ?? {};
+  // A pod that exits with 0 when its kubelet evicts it or shuts down is Succeeded, and only the condition tells.
+  const wasStopped = cutShort || reason !== undefined || conditions?.some((one) => one.reason === STOPPED_BY_KUBELET);
+  const disrupted = wasDisrupted(pod) && (phase !== 'Succeeded' || Boolean(wasStopped));
   if (!hasEnded(pod) && startedSeconds === undefined) return { disrupted };
   if (containers.some(({ oomKilled }) => oomKilled) || USED_MORE_THAN_REQUESTED.test(message))
     return { outcome: 'oom', disrupted };

@@ -3,12 +3,23 @@ import { INIT_GATE_TIMEOUT_SECONDS } from '../api/adoption.ts';
 import { DURATION_PATTERN, parseDuration } from '../api/duration.ts';
 import { ANNOTATIONS, GROUP, INIT_GATE_CONTAINER, LABELS } from '../api/names.ts';
 import type { IdentityRule } from '../api/settings/adoption.ts';
+import { TEST_CONTAINER } from '../api/testrun.ts';
 import { waitSchema, type Wait } from '../api/wait.ts';
-import { traitsOf } from './containers.ts';
+import { isInjected, traitsOf } from './containers.ts';
 import { constraintsOf } from './eligibility.ts';
 import { whyNoTest } from './exclusions.ts';
 import { identifyPod, MAX_KEY_LENGTH, type Identity, type OwnerLookup } from './identity.ts';
-import { endingOf, endOf, hasOurGate, phaseOf, secondsOf, startOf, statusesOf, viewContainers } from './lifecycle.ts';
+import {
+  endingOf,
+  endOf,
+  hasOurGate,
+  phaseOf,
+  secondsOf,
+  startOf,
+  statusesOf,
+  viewContainers,
+  withoutLingering,
+} from './lifecycle.ts';
 import { modeOf } from './policy.ts';
 import { declaredRequests, effectiveLimits, effectiveRequests, ownRequests } from './requests.ts';
 import type { PodView } from './views.ts';
@@ -36,6 +47,11 @@ function testRunUidOf({ metadata }: V1Pod): string | undefined {
   return metadata?.ownerReferences?.find(
     ({ kind, apiVersion }) => kind === 'TestRun' && apiVersion.startsWith(`${GROUP}/`),
   )?.uid;
+}
+
+/** The pod as its test sees it: over once the test's own containers are, whatever was injected beside them. */
+export function testOf(pod: V1Pod): V1Pod {
+  return withoutLingering(pod, testRunUidOf(pod) ? (name) => name === TEST_CONTAINER : (name) => !isInjected(name));
 }
 
 function roleOf(pod: V1Pod, around: Surroundings): { role: PodView['role']; identity?: Identity } {
@@ -109,6 +125,7 @@ export function viewPod(pod: V1Pod, around: Surroundings = {}): PodView {
   const requests = effectiveRequests(pod);
   const createdSeconds = secondsOf(metadata.creationTimestamp) ?? 0;
   const startedSeconds = startOf(pod, containers);
+  const test = role === 'other' ? pod : testOf(pod);
   const view: PodView = {
     uid: metadata.uid ?? '',
     namespace: metadata.namespace ?? '',
@@ -125,13 +142,13 @@ export function viewPod(pod: V1Pod, around: Surroundings = {}): PodView {
     initGate: 'none',
     node: spec?.nodeName || undefined,
     startedSeconds,
-    endedSeconds: endOf(pod, containers),
+    endedSeconds: endOf(test, containers),
   };
   if (view.node) {
     const scheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'True');
     view.boundSeconds = secondsOf(scheduled?.lastTransitionTime) ?? createdSeconds;
   }
-  Object.assign(view, endingOf(pod, view, containers, identity?.endsByDeletion ?? false));
+  Object.assign(view, endingOf(test, view, containers, identity?.endsByDeletion ?? false));
   if (role === 'other') return view;
   view.containers = containers;
   addTest(view, pod, identity);

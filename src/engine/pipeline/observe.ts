@@ -1,7 +1,9 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { toSeconds } from '../../api/duration.ts';
+import { INIT_GATE_CONTAINER } from '../../api/names.ts';
 import { RESULT_FINALIZER } from '../../api/testrun.ts';
 import { statusesOf, wasCutShort } from '../../pods/lifecycle.ts';
+import { testOf } from '../../pods/pod.ts';
 import type { PodView } from '../../pods/views.ts';
 import type { Outlook } from '../contract.ts';
 
@@ -28,6 +30,8 @@ export interface TestPod {
   /** `idle`: sure not to have started. `active`: has started, or may at any moment. `over`: never runs again. */
   state: 'idle' | 'active' | 'over';
   terminating: boolean;
+  /** Its test has ended, and an injected container runs on. */
+  lingers: boolean;
   /** It still carries the result finalizer. */
   pinned: boolean;
   result?: Result;
@@ -51,6 +55,7 @@ const CONTAINER_FAULTS: Record<string, string> = {
   CreateContainerError: 'ContainerRefused',
 };
 
+export const GATE_FAILED = 'GateFailed';
 export const STALLING_REASONS: ReadonlySet<string> = new Set([...Object.values(CONTAINER_FAULTS), 'PodRefused']);
 
 function failureOf(pod: V1Pod): Cause & { exitCode?: number } {
@@ -71,16 +76,27 @@ function disruptionOf({ status }: V1Pod): Cause {
   return { reason, message: `Its pod was lost (${reason}).` };
 }
 
+/** PAST's own image may be out of a namespace's or a node's reach, which is no fault of the test. */
+function gateFaultOf(pod: V1Pod): Cause | undefined {
+  const { waiting, terminated } = statusesOf(pod).find(({ name }) => name === INIT_GATE_CONTAINER)?.state ?? {};
+  const failed = CONTAINER_FAULTS[waiting?.reason ?? ''] ?? (terminated?.exitCode && !pod.status?.reason);
+  if (!failed) return undefined;
+  const how = waiting?.reason ?? `exit code ${terminated?.exitCode}`;
+  return { reason: GATE_FAILED, message: `PAST's init gate failed (${how}), so the test runs without one.` };
+}
+
 /** Absent while the attempt goes on. */
-export function resultOf(pod: V1Pod, view: PodView): Result | undefined {
+export function resultOf(whole: V1Pod, view: PodView): Result | undefined {
+  const pod = testOf(whole);
   const { node, plannedStartSeconds, startedSeconds, endedSeconds } = view;
   const facts = { node, plannedStartSeconds, startedSeconds, endedSeconds };
   // A test that is told to stop may exit with any code, so only an end from before the deletion counts.
   const interrupted = wasCutShort(pod, endedSeconds) || (view.terminating && startedSeconds === undefined);
-  if (pod.status?.phase === 'Succeeded' && !interrupted) return { outcome: 'succeeded', ...facts };
-  const failed = pod.status?.phase === 'Failed';
-  if (interrupted || (failed && view.disrupted)) return { outcome: 'disrupted', ...disruptionOf(pod), ...facts };
-  if (failed) return { outcome: 'failed', ...failureOf(pod), ...facts };
+  if (interrupted || view.disrupted) return { outcome: 'disrupted', ...disruptionOf(pod), ...facts };
+  if (pod.status?.phase === 'Succeeded') return { outcome: 'succeeded', ...facts };
+  const gateFault = gateFaultOf(pod);
+  if (gateFault) return { outcome: 'disrupted', ...gateFault, ...facts };
+  if (pod.status?.phase === 'Failed') return { outcome: 'failed', ...failureOf(pod), ...facts };
   const badImage = statusesOf(pod).find(({ state }) => state?.waiting?.reason === 'InvalidImageName');
   return badImage && { outcome: 'failed', ...badImage.state!.waiting, ...facts };
 }
@@ -113,6 +129,7 @@ export function observePod(pod: V1Pod, view: PodView, outlook?: Outlook): TestPo
     resourceVersion: pod.metadata!.resourceVersion!,
     state: stateOf(view),
     terminating: view.terminating,
+    lingers: testOf(pod) !== pod,
     pinned: isPinned(pod),
     result: resultOf(pod, view),
     wait: waitOf(pod, view, outlook),

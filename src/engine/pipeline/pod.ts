@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
 import type { V1Container, V1Pod, V1ResourceRequirements } from '@kubernetes/client-node';
+import { OPTIONS } from '../../api/adoption.ts';
 import { ANNOTATIONS, API_VERSION, LABELS } from '../../api/names.ts';
 import type { TestStatus } from '../../api/testrun-status.ts';
 import { RESULT_FINALIZER, TEST_CONTAINER, type Test, type TestRun } from '../../api/testrun.ts';
+import { GATE_FAILED } from './observe.ts';
 import { profileKeyOf } from './spec.ts';
 
-/** Which pod of a TestRun. */
-export type Attempt = Pick<TestStatus, 'name' | 'shard' | 'shards' | 'attempt'>;
+/** Which pod of a TestRun, and why the one before it ended. */
+export type Attempt = Pick<TestStatus, 'name' | 'shard' | 'shards' | 'attempt' | 'reason'>;
 
 /** A name is a lock: the API server lets one attempt have one pod, whoever asks and however often. */
 export function podNameOf({ metadata }: TestRun, { name, shard, attempt = 0 }: Attempt): string {
@@ -64,7 +66,12 @@ export function buildPod(run: TestRun, test: Test, attempt: Attempt): V1Pod {
     metadata: {
       name: podNameOf(run, attempt),
       namespace: run.metadata.namespace,
-      labels: { ...withoutOurs(metadata?.labels), [LABELS.testRun]: run.metadata.name!, [LABELS.test]: test.name },
+      labels: {
+        ...withoutOurs(metadata?.labels),
+        [LABELS.testRun]: run.metadata.name!,
+        [LABELS.test]: test.name,
+        ...(attempt.reason === GATE_FAILED && { [OPTIONS.initGate]: 'false' }),
+      },
       annotations: {
         ...withoutOurs(metadata?.annotations),
         [ANNOTATIONS.profile]: profileKeyOf(run, test),

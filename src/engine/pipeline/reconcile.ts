@@ -2,8 +2,8 @@ import { toSeconds } from '../../api/duration.ts';
 import { isFinal, type TestRunStatus, type TestStatus } from '../../api/testrun-status.ts';
 import type { Test } from '../../api/testrun.ts';
 import { followPod, startAttempt, steady, wakeAt, withCause, type Pass } from './attempt.ts';
-import type { Decision, Facts } from './facts.ts';
-import type { Cause } from './observe.ts';
+import type { Decision, Facts, Step } from './facts.ts';
+import type { Cause, TestPod } from './observe.ts';
 import { faultOf, inOrderOfNeeds, notBeforeSecondsOf, originSecondsOf } from './spec.ts';
 import { invalidStatus, listed, summarise } from './summary.ts';
 
@@ -75,12 +75,18 @@ function advanceAll(pass: Pass): TestStatus[] {
   return [...entries.values()].flat();
 }
 
+/** A deadline that has passed ends a pod and keeps its logs, which matters for one whose test ran to its end. */
+function stop(pod: TestPod): Step[] {
+  if (!pod.lingers) return [{ type: 'delete', pod }];
+  return pod.activeDeadlineSeconds === 1 ? [] : [{ type: 'limit', pod, activeDeadlineSeconds: 1 }];
+}
+
 /** Stops and lets go of every pod whose story the status has told. Ended pods stay, for their logs and their names. */
 function tidy(pass: Pass, entries: readonly TestStatus[]): void {
   const live = new Set(entries.filter(({ phase }) => phase === 'Waiting' || phase === 'Running').map(({ pod }) => pod));
   for (const pod of pass.pods.values()) {
     if (live.has(pod.name)) continue;
-    if (pod.state !== 'over' && !pod.terminating) pass.steps.push({ type: 'delete', pod });
+    if (pod.state !== 'over' && !pod.terminating) pass.steps.push(...stop(pod));
     if (pod.pinned) pass.steps.push({ type: 'unpin', pod });
   }
 }

@@ -146,6 +146,30 @@ describe('endings', () => {
       'interrupted',
       false,
     ],
+    [
+      'a clean exit as its node shuts down',
+      job,
+      {},
+      { ...succeeded, conditions: [{ ...target.conditions[0], reason: 'TerminationByKubelet' }] },
+      'interrupted',
+      true,
+    ],
+    [
+      "success beside a mesh's proxy that runs on",
+      job,
+      {},
+      { phase: 'Running', containerStatuses: [exited('main'), running('istio-proxy')] },
+      'complete',
+      false,
+    ],
+    [
+      'success, with a sidecar that Tekton stopped by changing its image',
+      CI_PODS.tekton('unit', 1).pod,
+      {},
+      { ...succeeded, containerStatuses: [exited('step-test'), { ...exited('sidecar-db'), restartCount: 1 }] },
+      'complete',
+      false,
+    ],
     ['refusal by the kubelet', job, {}, failed({ reason: 'OutOfcpu' }), 'interrupted', true],
     ['a lost node', job, deletedAt(50), { ...live, ...target }, 'interrupted', true],
     ['a reboot', job, {}, failed({}, exited('main', 137, 'ContainerStatusUnknown')), 'interrupted', true],
@@ -156,6 +180,11 @@ describe('endings', () => {
     ['a drained GitLab pod', gitlab, deletedAt(50), { ...live, ...target }, 'interrupted', true],
   ])('%s', (_, pod, metadata, status, outcome, disrupted) => {
     expect(view(pod, { metadata, spec: bound, status })).toMatchObject({ outcome, disrupted });
+  });
+
+  test('a run that began again in the same pod is no shape', () => {
+    const status = { ...succeeded, containerStatuses: [{ ...exited('main'), restartCount: 1 }] };
+    expect(view(job, { spec: { ...bound, restartPolicy: 'OnFailure' }, status }).outcome).toBe('interrupted');
   });
 
   test('a pod deleted before it started has no outcome', () => {

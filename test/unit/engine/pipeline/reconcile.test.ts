@@ -1,10 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { toTimestamp } from '../../../../src/api/duration.ts';
+import { INIT_GATE_CONTAINER } from '../../../../src/api/names.ts';
 import { MAX_PODS } from '../../../../src/api/testrun-status.ts';
 import { MAX_DISRUPTIONS } from '../../../../src/engine/pipeline/attempt.ts';
 import { standingOf } from '../../../../src/engine/pipeline/group.ts';
 import { noticesOf } from '../../../../src/engine/pipeline/notices.ts';
 import { buildPod, podNameOf } from '../../../../src/engine/pipeline/pod.ts';
+import { optInsOf } from '../../../../src/pods/policy.ts';
 import { EPOCH_SECONDS, testRun, World } from './world.ts';
 
 function settled(...args: Parameters<typeof testRun>): World {
@@ -48,6 +50,46 @@ describe('tests', () => {
     world.end(first, 0);
     world.settle();
     expect(world.entry('a')).toMatchObject({ phase: 'Waiting', attempt: 1, disruptions: 1 });
+  });
+
+  test('a test that exits with 0 as its node shuts down has not passed either', () => {
+    const world = settled([{ name: 'a' }]);
+    const pod = world.entry('a').pod!;
+    world.start(pod);
+    world.end(pod, 0);
+    const condition = { type: 'DisruptionTarget', status: 'True', reason: 'TerminationByKubelet' };
+    world.change(pod, ({ status }) => (status.conditions = [condition]));
+    world.settle();
+    expect(world.entry('a')).toMatchObject({ phase: 'Waiting', disruptions: 1 });
+  });
+
+  test.each([
+    [0, 'Succeeded'],
+    [3, 'Failed'],
+  ])('an injected container that never exits is stopped after the test, whose logs stay: exit %i', (code, phase) => {
+    const world = settled([{ name: 'a' }]);
+    const pod = world.entry('a').pod!;
+    world.start(pod);
+    world.change(pod, ({ status }) => status.containerStatuses.push({ name: 'proxy', state: { running: {} } }));
+    world.settle();
+    world.end(pod, code);
+    world.change(pod, ({ status }) => (status.phase = 'Running'));
+    world.settle();
+    expect(world.run.status!.phase).toBe(phase);
+    expect(world.pods.get(pod).spec.activeDeadlineSeconds).toBe(1);
+    expect(world.pods.get(pod).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test.each([
+    ['Pending', { waiting: { reason: 'ErrImagePull' } }],
+    ['Failed', { terminated: { exitCode: 255 } }],
+  ])('a test whose init gate cannot run goes again without one, at no cost to it: %s', (phase, state) => {
+    const world = settled([{ name: 'a' }]);
+    const initContainerStatuses = [{ name: INIT_GATE_CONTAINER, state }];
+    world.change(world.entry('a').pod!, (pod) => (pod.status = { phase, initContainerStatuses }));
+    world.settle();
+    expect(world.entry('a')).toMatchObject({ phase: 'Waiting', disruptions: 1 });
+    expect(optInsOf(undefined, world.pods.get(world.entry('a').pod!).metadata, true).initGate).toBe(false);
   });
 
   test('a pod that vanished with its finalizer is reported, and not run again', () => {
