@@ -22,6 +22,8 @@ export interface Upcoming {
   startSeconds: number;
   /** Other work flows around a reserved test. The rest only inform the capacity forecast. */
   reserved: boolean;
+  /** The most nodes that its namespace's quota could fill, and so the most on which that namespace may keep room. */
+  mostNodes?: number;
 }
 
 /** Events state how things are, so repeating one is harmless. */

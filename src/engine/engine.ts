@@ -59,6 +59,7 @@ export class Engine implements Scheduler {
     while ((ledger.timers.peek()?.dueSeconds ?? Infinity) <= nowSeconds)
       this.onTimer(ledger.timers.peek()!, unexplained, nowSeconds);
     admit(ledger, nowSeconds);
+    this.reservations.yieldShares();
     for (const entry of unexplained) {
       if (entry.stage === 'queued')
         ledger.move(entry, 'queued', explainQueued(ledger, entry, eligibleFor(ledger, entry), nowSeconds));

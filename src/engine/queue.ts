@@ -69,6 +69,11 @@ export class Queue {
     this.bookedCores = bookedCores;
   }
 
+  /** How many other namespaces have pods waiting. */
+  rivalsOf(namespace: string): number {
+    return this.lines.size - Number(this.lines.has(namespace));
+  }
+
   add(entry: Entry): void {
     const key = cohortKey(entry);
     let cohort = this.cohorts.get(key);

@@ -1,4 +1,5 @@
 import type { V1Container, V1LimitRange, V1LimitRangeItem, V1ResourceQuota } from '@kubernetes/client-node';
+import type { Resources } from '../api/resources.ts';
 import { amountOf, type ResourceName } from './requests.ts';
 
 /** What admission will hold a pod to after PAST has sized it. */
@@ -42,6 +43,26 @@ export function hasQuota({ quotas }: NamespaceLimits): boolean {
       spec.scopeSelector ||
       Object.keys(spec.hard ?? {}).some((name) => /(^|\.)(cpu|memory)$/.test(name)),
   );
+}
+
+/** How many nodes of this size the namespace's pods could take up. Quotas with scopes may not apply, and are left out. */
+export function nodesWithinQuota({ quotas }: NamespaceLimits, { cpuCores, memoryBytes }: Resources): number {
+  const perNode = {
+    pods: 1,
+    'count/pods': 1,
+    cpu: cpuCores,
+    'requests.cpu': cpuCores,
+    'limits.cpu': cpuCores,
+    memory: memoryBytes,
+    'requests.memory': memoryBytes,
+    'limits.memory': memoryBytes,
+  };
+  const counts = quotas
+    .filter(({ spec }) => !spec?.scopes && !spec?.scopeSelector)
+    .flatMap(({ spec }) =>
+      Object.entries(perNode).map(([name, size]) => (amountOf(spec?.hard, name) ?? Infinity) / size || 0),
+    );
+  return Math.ceil(Math.min(...counts));
 }
 
 /** The container with the resources that admission gives it. A pod at the webhook already has them. */

@@ -1,5 +1,6 @@
 /** Turns what is left of a TestRun, and the cluster as it is, into a problem for the plan search. */
 import { toSeconds } from '../../api/duration.ts';
+import { maxResources, NO_RESOURCES } from '../../api/resources.ts';
 import type { PlannerSettings } from '../../api/settings/planner.ts';
 import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
 import type { Test, TestRun } from '../../api/testrun.ts';
@@ -18,6 +19,7 @@ import { chooseShards, openingsOf } from '../../planner/pipeline/shards.ts';
 import { sketch } from '../../planner/pipeline/sketch.ts';
 import { admitTest, type Admitting } from '../../pods/admit.ts';
 import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
+import { nodesWithinQuota } from '../../pods/namespace-limits.ts';
 import { viewPod } from '../../pods/pod.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import type { ProfileLibrary } from '../../profile/library.ts';
@@ -64,6 +66,8 @@ export interface Model {
   /** By the problem's pool index. */
   pools: string[];
   priced: boolean;
+  /** How many of the largest nodes the namespace's quota could fill. */
+  mostNodes: number;
 }
 
 interface NodeKind extends Kind {
@@ -220,6 +224,7 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     yield;
   }
 
+  const largest = kinds.map(({ node }) => node.allocatable).reduce(maxResources, NO_RESOURCES);
   const imagined: Kind = { pool: pools.length, machines: [{ name: '', room: ENDLESS, busy: [] }] };
   return {
     problem: {
@@ -229,6 +234,7 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     },
     tests,
     pools,
+    mostNodes: nodesWithinQuota(planning.admitting.limits(run.metadata.namespace!), largest),
     priced: tasks.some(({ options }) => options.some((option) => option?.cost)),
   };
 }

@@ -12,6 +12,7 @@ import { sum } from '../../profile/statistics.ts';
 import type { Advice, Upcoming } from '../contract.ts';
 import type { Prediction } from './facts.ts';
 import { modelOf, type Model, type Planning, type TestModel } from './model.ts';
+import { STALLING_REASONS } from './observe.ts';
 import { podNameOf } from './pod.ts';
 import { deadlineSecondsOf, notBeforeSecondsOf } from './spec.ts';
 
@@ -44,6 +45,9 @@ export interface Plan {
   unprofiled: string[];
   /** Names the field of a test that no node can take. */
   misfit?: string;
+  mostNodes: number;
+  /** Some pod is refused or cannot start, so there is no telling when the rest will come. */
+  blocked: boolean;
 }
 
 export interface PlanOptions {
@@ -59,6 +63,7 @@ const RESERVE = 1.15;
 const UNTRUSTED_OVERRUN = 2;
 /** Pools this close in time and cost are as good as each other. */
 const AS_GOOD = 1.02;
+const BLOCKING_REASONS: ReadonlySet<string> = new Set([...STALLING_REASONS, 'Quota', 'PodNotCreated']);
 const MIN_LIFE_SECONDS = 2;
 const LIFE_SECONDS = 30;
 
@@ -95,10 +100,15 @@ function misfitOf(run: TestRun, { tests }: Model): string | undefined {
   return `${field} (${misfit.test.name}) needs ${size}, and no node that it may run on has that much`;
 }
 
-function signatureOf({ metadata, status }: TestRun): string {
+function isBlocked({ status }: TestRun): boolean {
+  return status?.tests?.some(({ phase, reason = '' }) => !isFinal(phase) && BLOCKING_REASONS.has(reason)) ?? false;
+}
+
+function signatureOf(run: TestRun): string {
+  const { metadata, status } = run;
   const tests = status?.tests ?? [];
   const ended = sum(tests.map(({ phase, attempt = 0 }) => attempt + Number(isFinal(phase))));
-  return `${metadata.generation}/${ended}/${tests.filter(({ phase }) => phase === 'Running').length}`;
+  return `${metadata.generation}/${ended}/${tests.filter(({ phase }) => phase === 'Running').length}/${isBlocked(run)}`;
 }
 
 /** Plans what is left of a valid TestRun that has not finished. */
@@ -168,6 +178,8 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
     criticalPath: paths.critical.map((task) => tests[task]!.test.name),
     unprofiled,
     misfit,
+    mostNodes: model.mostNodes,
+    blocked: isBlocked(run),
   };
 }
 
@@ -181,11 +193,12 @@ export function replanSeconds(plan: Plan, run: TestRun): number {
   );
 }
 
-/** The planned pods that do not exist yet. */
+/** The planned pods that do not exist yet. Neither room nor new nodes are kept waiting for a run that is blocked. */
 export function upcomingOf(plan: Plan, exists: (podName: string) => boolean): Upcoming[] {
+  if (plan.blocked) return [];
   return [...plan.pods.values()]
     .filter(({ pod }) => !exists(pod.name))
-    .map(({ pod, startSeconds, reserved }) => ({ pod, startSeconds, reserved }));
+    .map(({ pod, startSeconds, reserved }) => ({ pod, startSeconds, reserved, mostNodes: plan.mostNodes }));
 }
 
 export function predictionOf({ misfit, unprofiled, finishSeconds, tests }: Plan): Prediction {

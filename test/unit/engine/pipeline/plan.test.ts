@@ -2,7 +2,11 @@ import { expect, test } from 'vitest';
 import { againstOptimum, autoShards, deadlines, publishedExample } from '../../../../bench/plans/parts.ts';
 import { libraryOf, nodesOf, recorded, runOf, stageOf } from '../../../../bench/plans/stage.ts';
 import { toTimestamp } from '../../../../src/api/duration.ts';
-import { predictionOf, upcomingOf } from '../../../../src/engine/pipeline/plan.ts';
+import type { TestRun } from '../../../../src/api/testrun.ts';
+import { ClusterWatcher } from '../../../../src/engine/pipeline/cluster.ts';
+import { planRun, predictionOf, upcomingOf } from '../../../../src/engine/pipeline/plan.ts';
+import { Demands } from '../../../../src/planner/demand.ts';
+import { finish } from '../../../../src/planner/pipeline/problem.ts';
 import { mean } from '../../../../src/profile/statistics.ts';
 import { playRun } from '../../../../src/simulator/pipeline.ts';
 
@@ -14,6 +18,19 @@ const chainLibrary = () =>
       [1, 2, 3, 4].flatMap(() => [lasting(300, 'slow'), lasting(100, 'fast')].map((run) => [name, run] as any)),
     ),
   );
+
+function planOf(run: TestRun, quotas: object[] = []) {
+  const { nodes, planner, library } = stageOf({ nodes: nodesOf(8, 4), library: chainLibrary() });
+  const admitting: any = {
+    settings: { pools: [] },
+    library,
+    limits: () => ({ limitRanges: [], quotas }),
+    nodes: () => nodes,
+  };
+  const snapshot = { ...new ClusterWatcher().snapshot([]), nodes };
+  const planning = { admitting, settings: planner, demands: new Demands(planner), snapshot, nowSeconds: 1000 };
+  return finish(planRun(run, planning, { expired: () => true }));
+}
 
 test('the published example takes 200 s, through the engine', () => {
   expect(publishedExample().finishSeconds).toBeCloseTo(200, 0);
@@ -62,6 +79,25 @@ test('a reserved run that is due keeps no room for a test whose needs have yet t
   run.spec.notBefore = toTimestamp(1000);
   const { plan } = playRun(run, stageOf({ nodes: nodesOf(1, 4), library: chainLibrary() }));
   expect(upcomingOf(plan, () => false).map(({ reserved }) => reserved)).toEqual([true, false, false, false]);
+});
+
+test.each(['Quota', 'PodRefused', 'ImagePullFailed'])(
+  'a run that is stuck on %s keeps no room, and asks for no nodes',
+  (reason) => {
+    const run = runOf(chain);
+    run.spec.notBefore = toTimestamp(1000);
+    run.status = { observedGeneration: 1, tests: [{ name: 'a', phase: 'Pending', reason }] };
+    expect(upcomingOf(planOf(run), () => false)).toEqual([]);
+  },
+);
+
+test.each([
+  [{ 'requests.cpu': '5', 'requests.memory': '1Ti' }, 2],
+  [{ pods: '1', 'limits.cpu': '100' }, 1],
+  [{ cpu: '0' }, 0],
+  [{ secrets: '1' }, Infinity],
+])('a quota of %o could fill %d nodes of four cores', (hard, mostNodes) => {
+  expect(upcomingOf(planOf(runOf(chain), [{ spec: { hard } }]), () => false)[0]).toMatchObject({ mostNodes });
 });
 
 test('a test with no profile is run, and nothing is predicted', () => {
