@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import { Command } from 'commander';
 import { UserError } from '../api/errors.ts';
+import { printableLines } from '../report/terminal.ts';
 import { COMMANDS, loadCommand } from './commands.ts';
 import { PACKAGE } from './package.ts';
 
@@ -30,6 +31,6 @@ try {
 } catch (error) {
   // Errors with a `syscall` are the system's word on something the user named: a missing file, a refused connection.
   if (!(error instanceof UserError) && !(error instanceof Error && 'syscall' in error)) throw error;
-  process.stderr.write(`error: ${error.message}\n`);
+  process.stderr.write(`error: ${printableLines(error.message)}\n`);
   process.exitCode = 1;
 }

@@ -90,7 +90,7 @@ async function plan(file: string, options: Options, command: Command): Promise<v
     ['nodes', 'nodeCpu', 'nodeMemory', 'pool'].some((name) => command.getOptionValueSource(name) === 'cli') ||
     (options.profiles !== undefined && !options.kubeconfig && !options.context);
   const cluster = options.profiles && described ? undefined : await connect(options);
-  const namespace = options.namespace ?? given.metadata.namespace ?? cluster?.namespace ?? 'default';
+  const namespace = options.namespace || given.metadata.namespace || cluster?.namespace || 'default';
   const name = given.metadata.name ?? given.metadata.generateName!.replace(/-$/, '');
   const metadata = { ...given.metadata, name, namespace, uid: name, generation: 1, creationTimestamp: new Date() };
   const run = { ...(described ? withoutSelectors(given) : given), metadata };

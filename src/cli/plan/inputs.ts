@@ -9,7 +9,6 @@ import { profileKeyOf } from '../../engine/pipeline/spec.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { NODES, PODS } from '../../kube/resources.ts';
-import { TEST_PROFILES } from '../../kube/testprofiles.ts';
 import { whyNoTest } from '../../pods/exclusions.ts';
 import { viewNode } from '../../pods/node.ts';
 import { effectiveRequests } from '../../pods/requests.ts';
@@ -19,6 +18,7 @@ import { fromTestProfile } from '../../profile/stored.ts';
 import { virtualNode } from '../../simulator/views.ts';
 import { readHistory } from '../../usage/files/history.ts';
 import { nameOf } from '../../usage/files/lines.ts';
+import { readProfiles } from '../inventory.ts';
 import { readManifests } from '../manifests.ts';
 import { cpuArgument, integerArgument, memoryArgument, notice, numberArgument } from '../output.ts';
 import { findSettings } from '../settings.ts';
@@ -102,14 +102,7 @@ export async function loadClusterProfiles(
   namespace: string,
   library: ProfileLibrary,
 ): Promise<void> {
-  for (const stored of (await client.list(TEST_PROFILES, { namespace }).catch(ignoring(404))) ?? []) {
-    try {
-      library.set(fromTestProfile(stored));
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      notice(`Left out ${error.message}`);
-    }
-  }
+  for (const profile of (await readProfiles(client, { namespace }).catch(ignoring(404))) ?? []) library.set(profile);
 }
 
 /** By node: what DaemonSets and other lasting pods request. */

@@ -104,8 +104,12 @@ export function mostShardsOf({ shards = 1, maxShards = 1 }: Test): number {
   return shards === 'auto' ? maxShards : shards;
 }
 
-export function profileKeyOf({ metadata, spec }: TestRun, test: Test): string {
-  return `${spec.suite ?? metadata.generateName?.replace(/[-.]+$/, '') ?? metadata.name}/${test.name}`;
+export function profileKeyOf(run: TestRun, test: Test): string {
+  return `${suiteOf(run)}/${test.name}`;
+}
+
+export function suiteOf({ metadata, spec }: TestRun): string | undefined {
+  return spec.suite ?? metadata.generateName?.replace(/[-.]+$/, '') ?? metadata.name;
 }
 
 /** Compare this, and never the creation time, with the present: the API server's clock may be ahead of ours. */

@@ -4,8 +4,9 @@ import type { Shifted } from '../../planner/shift.ts';
 import { clamp, groupBy, median, sum } from '../../profile/statistics.ts';
 import { evenEdges, totalOver } from '../curves.ts';
 import type { Booking, Curve, Figure, NodeTimeline, Section } from '../model.ts';
+import { byName } from '../search.ts';
 import { humanBytes, humanCores, humanCount, humanNumber, humanPercent } from '../units.ts';
-import { byName, scopedName, MEMORY_SECONDS, type Scene, type Tracked } from './picture.ts';
+import { scopedName, MEMORY_SECONDS, type Scene, type Tracked } from './picture.ts';
 import { isWaiting } from './queue.ts';
 
 type Span = [fromSeconds: number, toSeconds: number];

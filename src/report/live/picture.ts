@@ -144,8 +144,6 @@ export function scopedName({ wholeCluster }: Scene, namespace: string | undefine
   return wholeCluster ? `${namespace}/${name}` : name;
 }
 
-export const byName = new Intl.Collator('en', { numeric: true }).compare;
-
 /** The first items that match the reader's search, and a note if there are more. */
 export function shownOf<Item>(
   { filter }: Scene,

@@ -1,7 +1,8 @@
 import type { Profile } from '../../profile/run.ts';
 import type { ProfileChart, Section } from '../model.ts';
 import { profileChart } from '../profile-chart.ts';
-import { byName, scopedName, type Scene, shownOf } from './picture.ts';
+import { byName } from '../search.ts';
+import { scopedName, type Scene, shownOf } from './picture.ts';
 
 const MAX_PROFILES = 90;
 

@@ -7,8 +7,10 @@ import { weightedMean } from '../../profile/evidence.ts';
 import { durationSeconds } from '../../profile/series.ts';
 import type { Gantt, GanttBar, Section } from '../model.ts';
 import { latestEvidence } from '../profile-chart.ts';
+import { byName } from '../search.ts';
+import { conditionOf } from '../testrun.ts';
 import { humanDuration } from '../units.ts';
-import { byName, scopedName, type Scene, shownOf } from './picture.ts';
+import { scopedName, type Scene, shownOf } from './picture.ts';
 
 const MAX_TEST_RUNS = 50;
 
@@ -61,7 +63,7 @@ function ganttOf(scene: Scene, run: TestRun, createdSeconds: ReadonlyMap<string,
 
   const [started, finished] = [secondsOf(status?.startedAt), secondsOf(status?.finishedAt)];
   const predicted = finished ? undefined : secondsOf(status?.predictedFinish);
-  const stalled = status?.conditions?.find((condition) => condition.type === 'Stalled' && condition.status === 'True');
+  const stalled = conditionOf(run, 'Stalled');
   const deadline = finished ? undefined : deadlineSecondsOf(run);
   const facts = [
     status?.phase ?? 'Pending',
