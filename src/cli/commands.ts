@@ -1,12 +1,13 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
+import { PACKAGE } from './package.ts';
 
 /** A file in `commands/`. `define` adds the command's arguments, options and action. */
-export interface CommandModule {
+interface CommandModule {
   define(command: Command): void;
 }
 
 /** Summaries live here so that `past --help` loads no command. */
-export const COMMANDS: Record<string, Record<string, string>> = {
+const COMMANDS: Record<string, Record<string, string>> = {
   'On a cluster:': {
     run: 'Submit a TestRun, follow it and exit with its result',
     status: 'Show TestRuns, and the pods that run or wait',
@@ -32,6 +33,18 @@ export const COMMANDS: Record<string, Record<string, string>> = {
   },
 };
 
-export function loadCommand(name: string): Promise<CommandModule> {
-  return import(`./commands/${name}.js`) as Promise<CommandModule>;
+/** Every command is listed, but only those that are wanted are loaded and given their options. */
+export async function createProgram(programName: string, isWanted: (command: string) => boolean): Promise<Command> {
+  const program = new Command(programName)
+    .description("Learns each test's CPU and memory curve, and schedules tests so that their peaks interleave.")
+    .version(PACKAGE.version)
+    .enablePositionalOptions()
+    .showHelpAfterError('Add --help for usage.');
+  for (const [group, commands] of Object.entries(COMMANDS)) {
+    for (const [name, summary] of Object.entries(commands)) {
+      const command = program.command(name).description(summary).helpGroup(group);
+      if (isWanted(name)) ((await import(`./commands/${name}.js`)) as CommandModule).define(command);
+    }
+  }
+  return program;
 }
