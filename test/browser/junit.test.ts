@@ -1,9 +1,8 @@
 // In this tier for the sake of a real XML parser.
 import fc from 'fast-check';
-import { chromium as launcher } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { renderJunit } from '../../src/report/junit.ts';
-import { chromium } from '../support/tools.ts';
+import { launchBrowser } from '../support/page.ts';
 
 const AWKWARD = [
   '<',
@@ -33,7 +32,7 @@ test('JUnit XML keeps its structure whatever names, messages and logs hold', asy
   const samples = fc.sample(fc.tuple(anyText, anyText, anyText), { numRuns: 300, seed: 1 });
   const log = 'if (a < b && c) "]]>"\n\t✓ 🎉';
   const reports = [reportOf('unit', 'failed', log), ...samples.map((sample) => reportOf(...sample))];
-  const browser = await launcher.launch({ executablePath: chromium() });
+  const browser = await launchBrowser();
   try {
     const page = await browser.newPage();
     const parsed = await page.evaluate((texts) => {

@@ -1,5 +1,5 @@
 // The package as users get it, installed outside the checkout. Its source is a copy of the working tree.
-import { cpSync, existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -24,6 +24,8 @@ beforeAll(async () => {
   const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
   for (const args of [['init'], ['add', '.'], [...author, 'commit', '--no-verify', '--message=test']])
     await run('git', args, { cwd: source });
+  // Spares `npm pack` an install. The git URL gets none of it.
+  symlinkSync(join(ROOT, 'node_modules'), join(source, 'node_modules'));
 });
 afterAll(() => cluster?.stop());
 
@@ -58,6 +60,11 @@ test('from npm pack, installed globally', async () => {
       '--set=crds.install=false',
     ]),
   ).toContain('deployed');
+});
+
+test('a global install of a git URL, which npm would leave broken, is refused with the way round', async () => {
+  const args = ['install', '--global', `--prefix=${join(cluster.dir, 'refused')}`, `git+${pathToFileURL(source)}`];
+  await expect(run('npm', [...args, ...QUIETLY], { cwd: cluster.dir })).rejects.toThrow('npm pack GIT_URL');
 });
 
 test('from a git URL', async () => {

@@ -17,7 +17,7 @@ const NOISY = String.raw`
   process.exitCode = 3;`;
 
 test("shows a failed test's log, tamed, even though the TestRun is to go as soon as it ends", async () => {
-  await cluster.installPast({ agent: { enabled: true }, metricsServer: { enabled: false } });
+  await cluster.installPast({ agent: { enabled: true } });
   const namespace = await cluster.namespace('plugin');
   const bin = mkdtempSync(join(cluster.dir, 'bin-'));
   await run('chmod', ['+x', PAST_CLI]);
