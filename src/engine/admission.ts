@@ -1,7 +1,6 @@
 import { fitsWithin } from '../api/resources.ts';
 import type { Demand } from '../planner/demand.ts';
 import { type Placement, placeLater, placeNow, type Seeker } from '../planner/placement.ts';
-import { T } from '../profile/forecast-curve.ts';
 import { type Eligible, eligibleOf } from './cluster.ts';
 import type { Entry } from './entry.ts';
 import type { Ledger } from './ledger.ts';
@@ -18,6 +17,7 @@ const GRACE_PER_POD_SECONDS = 0.05;
 const CHECKS_PER_NODE = 24;
 const GLANCE_EFFORT = 0.1;
 const MAX_RESERVATIONS = 16;
+/** A test that peaks above this share of a node is large. Any other yields for its own length, up to the seconds below. */
 const LARGE_SHARE = 0.5;
 const MAX_YIELD_SECONDS = 300;
 
@@ -75,7 +75,7 @@ function mayReserve(
     entry.advice !== undefined ||
     forecast.peakCores > LARGE_SHARE * largest.cpuCores ||
     peakMemoryBytes > LARGE_SHARE * largest.memoryBytes ||
-    nowSeconds - entry.refusedSeconds >= Math.min(MAX_YIELD_SECONDS, T.pat! * forecast.durationSeconds)
+    nowSeconds - entry.refusedSeconds >= Math.min(MAX_YIELD_SECONDS, forecast.durationSeconds)
   );
 }
 

@@ -1,4 +1,3 @@
-import { T } from '../profile/forecast-curve.ts';
 import { clamp } from '../profile/statistics.ts';
 
 /** What a plan expected of a stretch of time. */
@@ -24,6 +23,15 @@ export interface Verdict {
 
 const MAX_MARKS = 128;
 const MIN_MARK_SECONDS = 0.5;
+/** How near to capacity a window's mean must be to count as partly full: at least, and for a window of one coherence. */
+const LEAST_HIDDEN_SHARE = 0.005;
+const HIDDEN_DEVIATIONS = 0.45;
+/** The least overload assumed of a full node, and what is added if it is full all the time. */
+const SELDOM_OVERLOAD = 0.1;
+const STEADY_OVERLOAD = 0.15;
+/** Per coherence: how much of an unforeseen loss is added to later forecasts, and how much of that fades. */
+const BIAS_GAIN = 0.1;
+const BIAS_LEAK = 0.02;
 const MAX_BIAS = 0.5;
 
 /**
@@ -65,16 +73,17 @@ export class Contention {
     const pace = Math.min(1, windowSeconds / coherenceSeconds);
     // A window's mean hides full moments: the more, the longer it is.
     const hiddenShare = Math.max(
-      T.hmin!,
-      T.hid! * (mark?.deviationShare ?? 0) * Math.min(1.5, windowSeconds / coherenceSeconds),
+      LEAST_HIDDEN_SHARE,
+      HIDDEN_DEVIATIONS * (mark?.deviationShare ?? 0) * Math.min(1.5, windowSeconds / coherenceSeconds),
     );
     const full = Math.exp(-Math.max(0, 1 - usedShare) / hiddenShare);
     this.fullShare += pace * (full - this.fullShare);
     // A node that is full all the time is further over than one that only touches its capacity.
-    const overload = full * Math.max(mark?.overloadIfFull ?? 0, T.l0! + T.l1! * this.fullShare ** 2);
+    const overload =
+      full * Math.max(mark?.overloadIfFull ?? 0, SELDOM_OVERLOAD + STEADY_OVERLOAD * this.fullShare ** 2);
     const surpriseSeconds = (windowSeconds * overload) / (1 + overload) - this.chargedSeconds(fromSeconds, toSeconds);
     this.biasShare = clamp(
-      this.biasShare + pace * ((T.gain! * surpriseSeconds) / windowSeconds - T.leak! * this.biasShare),
+      this.biasShare + pace * ((BIAS_GAIN * surpriseSeconds) / windowSeconds - BIAS_LEAK * this.biasShare),
       0,
       MAX_BIAS,
     );

@@ -1,4 +1,4 @@
-import { type Curve, HORIZON_SECONDS, SLOT_COUNT, SLOT_EDGES, slotAt, T } from '../profile/forecast-curve.ts';
+import { type Curve, HORIZON_SECONDS, SLOT_COUNT, SLOT_EDGES, slotAt } from '../profile/forecast-curve.ts';
 
 const EDGES = Float64Array.from(SLOT_EDGES);
 const [MEAN, VARIANCE, TOP, CHANNELS] = [0, 1, 2, 3];
@@ -92,16 +92,23 @@ export function excessIfAny(meanCores: number, deviationCores: number, capacityC
 }
 
 /**
+ * An expected excess is itself uncertain by this multiple. That makes one deep overload dearer than several shallow
+ * ones, which fill a node better for the same slowdown.
+ */
+const EXCESS_DOUBT = 4;
+
+/**
  * The time that a load costs every run on its node. While demand D is above capacity C, each second of a run takes D / C
- * seconds, so it loses (D - C) / C. Both that rate's mean and its variance are kept as running totals over the slots.
+ * seconds, so it loses (D - C) / C. That rate's mean, variance and worst case are kept as running totals over the slots.
  */
 export class Delay {
   private readonly means = new Float64Array(SLOT_COUNT + 1);
   private readonly variances = new Float64Array(SLOT_COUNT + 1);
+  private readonly worsts = new Float64Array(SLOT_COUNT + 1);
   private count = 0;
 
   measure({ slots }: Load, capacityCores: number, untilSeconds: number): void {
-    const { means, variances } = this;
+    const { means, variances, worsts } = this;
     this.count = slotAt(untilSeconds) + 1;
     for (let slot = 0; slot < this.count; slot++) {
       const at = slot * CHANNELS;
@@ -114,24 +121,30 @@ export class Delay {
         const deviation = Math.sqrt(variance);
         if (over >= Z_LIMIT * deviation) {
           excess = over;
-          spread = variance + (1 - T.cx!) * over * over;
+          spread = variance;
         } else if (over > -Z_LIMIT * deviation) {
           const z = -over / deviation;
           excess = deviation * moment(FIRST_MOMENTS, z);
           // The normal tail reaches past what the runs can use together.
           const topZ = z + most / deviation;
           if (topZ < Z_LIMIT) excess -= deviation * moment(FIRST_MOMENTS, topZ);
-          spread = Math.max(0, Math.min(variance * moment(SECOND_MOMENTS, z), excess * most) - T.cx! * excess * excess);
+          spread = Math.max(0, Math.min(variance * moment(SECOND_MOMENTS, z), excess * most) - excess * excess);
         }
       }
       const width = (EDGES[slot + 1]! - EDGES[slot]!) / capacityCores;
       means[slot + 1] = means[slot]! + width * excess;
-      variances[slot + 1] = variances[slot]! + (width * spread) / capacityCores;
+      variances[slot + 1] = variances[slot]! + (width * (spread + (EXCESS_DOUBT * excess) ** 2)) / capacityCores;
+      worsts[slot + 1] = worsts[slot]! + width * Math.max(0, most);
     }
   }
 
   expectedSeconds(fromSeconds: number, toSeconds: number): number {
     return this.total(this.means, toSeconds) - this.total(this.means, fromSeconds);
+  }
+
+  /** The time lost if every run were at its top throughout. */
+  worstSeconds(fromSeconds: number, toSeconds: number): number {
+    return this.total(this.worsts, toSeconds) - this.total(this.worsts, fromSeconds);
   }
 
   /** The standard deviation of the time lost, if the load's scatter stays the same for `coherenceSeconds` at a time. */

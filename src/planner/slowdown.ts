@@ -2,7 +2,6 @@ import { clamp, sum } from '../profile/statistics.ts';
 import type { Booking } from './booking.ts';
 import type { Expectation } from './contention.ts';
 import { Delay, excessIfAny, Load } from './load.ts';
-import { T } from '../profile/forecast-curve.ts';
 import type { Shifted } from './shift.ts';
 
 /** A booking, and what is left of it at the moment of a plan. */
@@ -17,8 +16,19 @@ interface Allowance {
   allowedSeconds: number;
 }
 
+/** Risk is the expected loss plus this many deviations. */
+const TAIL_DEVIATIONS = 1.5;
+/** Risk overstates the 99th percentile a little, so it may reach this multiple of the accepted slowdown. */
+const CALIBRATION = 1.15;
+/** The worst case bounds the risk, with room for the calibration and for use above all that was recorded. */
+const WORST_CASE_WEIGHT = 1.5;
+/** Load stays alike for about this share of a run's length. */
+const COHERENCE_SHARE = 0.15;
+/** A newcomer may always cost a run this share of the accepted slowdown, over what is left of it. */
+const HARMLESS_SHARE = 0.05;
 const DAEMON_SHARE = 0.1;
 
+/** A run bears more than its share once its peak over its request is this many times the node's. */
 const APPETITE_TOLERANCE = 1.3;
 const MAX_EXPOSURE = 4;
 
@@ -43,7 +53,7 @@ export class SlowdownGuard {
 
   /** `accepted` is a share, such as 0.05. */
   constructor(accepted: number) {
-    this.accepted = accepted * T.share!;
+    this.accepted = accepted * CALIBRATION;
   }
 
   plan(
@@ -69,12 +79,12 @@ export class SlowdownGuard {
       weighted += forecast.peakCores ** 2 * forecast.durationSeconds;
       weights += forecast.peakCores ** 2;
     }
-    this.coherenceSeconds = Math.max(1, (T.coh! * weighted) / weights);
+    this.coherenceSeconds = Math.max(1, (COHERENCE_SHARE * weighted) / weights);
     this.untilSeconds = latest(this.allowances);
     this.delay.measure(this.load, capacityCores, this.untilSeconds);
     // A run that is past its budget anyway bars only the newcomers that make it worse.
     for (const allowance of this.allowances) {
-      const harmless = T.harm! * this.accepted * (allowance.toSeconds - allowance.fromSeconds);
+      const harmless = HARMLESS_SHARE * this.accepted * (allowance.toSeconds - allowance.fromSeconds);
       allowance.allowedSeconds = Math.max(allowance.allowedSeconds, this.risk(this.delay, allowance) + harmless);
     }
   }
@@ -115,7 +125,7 @@ export class SlowdownGuard {
     if (!booking.demand.forecast.learned) return;
     const ageSeconds = booking.ageSeconds(nowSeconds);
     // The kernel divides a full node by request, so a run that asked for little of what it uses bears more of the loss.
-    const exposure = clamp(appetite(booking) / (APPETITE_TOLERANCE * this.usualAppetite), 1, MAX_EXPOSURE) ** T.ex!;
+    const exposure = clamp(appetite(booking) / (APPETITE_TOLERANCE * this.usualAppetite), 1, MAX_EXPOSURE);
     for (const end of curve.ends) {
       const toSeconds = offsetSeconds + end;
       const allowedSeconds = (this.accepted * (ageSeconds + toSeconds)) / exposure - booking.lostSeconds;
@@ -124,9 +134,12 @@ export class SlowdownGuard {
   }
 
   private risk(delay: Delay, { fromSeconds, toSeconds }: Allowance): number {
-    return (
-      delay.expectedSeconds(fromSeconds, toSeconds) +
-      T.k! * delay.deviationSeconds(fromSeconds, toSeconds, this.coherenceSeconds)
+    const expected = delay.expectedSeconds(fromSeconds, toSeconds);
+    if (expected === 0) return 0;
+    const deviation = delay.deviationSeconds(fromSeconds, toSeconds, this.coherenceSeconds);
+    return Math.min(
+      expected + TAIL_DEVIATIONS * deviation,
+      WORST_CASE_WEIGHT * delay.worstSeconds(fromSeconds, toSeconds),
     );
   }
 }

@@ -44,27 +44,3 @@ export function slotAt(distance: number): number {
   const shift = 31 - Math.clz32(distance) - OCTAVE_BITS;
   return shift * SLOTS_PER_OCTAVE + (distance >> shift);
 }
-export const T: Record<string, number> = {
-  k: 1.5,
-  share: 1.3,
-  coh: 0.15,
-  harm: 0.05,
-  hmin: 0.005,
-  hid: 0.45,
-  l0: 0.08,
-  l1: 0.15,
-  leak: 0.02,
-  gain: 0.1,
-  hv: 0.08,
-  hs: 0.6,
-  ev: 10,
-  mem: 0.2,
-  sp: 0.6,
-  draws: 12,
-  hyp: 100,
-  life: 0.1,
-  sur: 2,
-  pat: 1,
-  cx: -15,
-  ex: 1,
-};

@@ -1,6 +1,13 @@
-import { type Curve, T } from './forecast-curve.ts';
+import type { Curve } from './forecast-curve.ts';
 import type { Run } from './run.ts';
-import { clamp } from './statistics.ts';
+import { memoize } from './series.ts';
+import { clamp, median, variance as varianceOf } from './statistics.ts';
+
+/** Hidden variance: of the squared difference to each neighbouring sample, and of the squared level in a run of one sample. */
+const ROUGHNESS = 0.08;
+const BLUR = 0.6;
+/** A run with this many samples shows its bursts. */
+const SHARP_SAMPLES = 16;
 
 /** A past run with running totals, so that its mean over any stretch of time takes two look-ups. */
 export class Trace {
@@ -15,14 +22,14 @@ export class Trace {
     this.stepsPerSecond = 1 / stepSeconds;
     this.durationSeconds = cpuCores.length * stepSeconds;
     // A sample is a mean, which smooths bursts away: the more where it differs from its neighbours, or is one of few.
-    const blur = T.hs! * Math.max(0, 1 / cpuCores.length - 1 / 16);
+    const blur = BLUR * Math.max(0, 1 / cpuCores.length - 1 / SHARP_SAMPLES);
     this.totals = new Float32Array(2 * (cpuCores.length + 1));
     let [peak, work, squared] = [0, 0, 0];
     for (let index = 0; index < cpuCores.length; index++) {
       const cores = cpuCores[index]!;
       const rise = cores - cpuCores[Math.max(0, index - 1)]!;
       const fall = cores - cpuCores[Math.min(cpuCores.length - 1, index + 1)]!;
-      const square = cores * cores * (1 + blur) + T.hv! * (rise * rise + fall * fall);
+      const square = cores * cores * (1 + blur) + ROUGHNESS * (rise * rise + fall * fall);
       this.totals[2 * index + 2] = work += cores * stepSeconds;
       this.totals[2 * index + 3] = squared += square * stepSeconds;
       peak = Math.max(peak, cores);
@@ -76,19 +83,16 @@ export interface Model {
   topCores: number;
 }
 
-/** Speeds to try, in standard deviations. */
+const HYPOTHESES = 100;
+/** Speeds vary by this share of the scatter in the runs' lengths, which the runs themselves show already. */
+const SPEED_SHARE = 0.6;
+/** In standard deviations. */
 const WIDEST_SPEED = 2.4;
 const GOLDEN = 0.618034;
 const MAX_STEPS = 128;
 const SHAPE_PROBES = 32;
 
-const traces = new WeakMap<Run, Trace>();
-
-function traceOf(run: Run): Trace {
-  let trace = traces.get(run);
-  if (!trace) traces.set(run, (trace = new Trace(run)));
-  return trace;
-}
+const traceOf = memoize((run: Run) => new Trace(run));
 
 export function modelOf(runs: readonly Run[], weights: readonly number[]): Model {
   const past = runs.map(traceOf);
@@ -96,7 +100,7 @@ export function modelOf(runs: readonly Run[], weights: readonly number[]): Model
     past.reduce((sum, trace, index) => sum + weights[index]! * value(trace), 0);
   const seconds = total((trace) => trace.durationSeconds);
   const meanCores = total((trace) => trace.work(Infinity)) / seconds;
-  const durationSeconds = past.map((trace) => trace.durationSeconds).sort((a, b) => a - b)[past.length >> 1]!;
+  const durationSeconds = median(past.map((trace) => trace.durationSeconds));
   return {
     hypotheses: hypothesesOf(past, weights),
     stepSeconds: Math.max(1, Math.min(...runs.map((run) => run.stepSeconds)), durationSeconds / MAX_STEPS),
@@ -112,7 +116,7 @@ export function modelOf(runs: readonly Run[], weights: readonly number[]): Model
 /** Every past run at a few speeds. The more runs, the fewer speeds each, staggered so that together they leave no gaps. */
 function hypothesesOf(past: readonly Trace[], weights: readonly number[]): Hypothesis[] {
   const spread = speedSpread(past);
-  const speeds = clamp(Math.round(T.hyp! / past.length), 3, 9);
+  const speeds = clamp(Math.round(HYPOTHESES / past.length), 3, 9);
   const hypotheses: Hypothesis[] = [];
   for (const [index, trace] of past.entries()) {
     for (let step = 0; step < speeds; step++) {
@@ -131,10 +135,8 @@ function hypothesesOf(past: readonly Trace[], weights: readonly number[]): Hypot
 
 /** How far the next run's pace may differ from the nearest past one's. Few runs prove little, so they widen it. */
 function speedSpread(past: readonly Trace[]): number {
-  const logs = past.map((trace) => Math.log(trace.durationSeconds));
-  const mean = logs.reduce((sum, log) => sum + log, 0) / logs.length;
-  const deviation = Math.sqrt(logs.reduce((sum, log) => sum + (log - mean) ** 2, 0) / logs.length);
-  return Math.min(0.15, Math.max(0.015, 0.06 / past.length, T.sp! * deviation));
+  const deviation = Math.sqrt(varianceOf(past.map((trace) => Math.log(trace.durationSeconds))));
+  return clamp(SPEED_SHARE * deviation, Math.max(0.015, 0.06 / past.length), 0.15);
 }
 
 /** One minus the slope of each run against the mean of the others: the part of the shape that does not repeat. */
@@ -222,9 +224,9 @@ export function blend(
     top.push(Math.min(model.topCores, cores + 4 * Math.sqrt(variance[step]!)));
   }
 
-  const [early, median, late] = END_QUANTILES.map((quantile) => {
+  const [early, middle, late] = END_QUANTILES.map((quantile) => {
     let weight = 0;
     return drawn.find((hypothesis) => (weight += hypothesis.weight) >= quantile)!.seconds - ageSeconds;
   });
-  return { edges, mean, variance, top, ends: [early!, median!, late!] };
+  return { edges, mean, variance, top, ends: [early!, middle!, late!] };
 }

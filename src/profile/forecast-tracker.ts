@@ -1,4 +1,4 @@
-import { type Curve, flatCurve, SLOT_EDGES, T } from './forecast-curve.ts';
+import { type Curve, flatCurve, SLOT_EDGES } from './forecast-curve.ts';
 import { blend, draw, type Model } from './forecast-model.ts';
 
 /** What is left of a run. The curve's origin is the moment at which the run was `ageSeconds` old. */
@@ -46,8 +46,14 @@ export function overrun(cores: number, ageSeconds: number, expectedSeconds: numb
   return { curve: { ...flatCurve(cores, endSeconds), edges: [0, 3 * endSeconds] }, ageSeconds };
 }
 
+const DRAWS = 12;
 /** The share of a run's duration over which a mismatch is forgotten. */
+const MEMORY_SHARE = 0.2;
 /** How much a wholly wrong stretch of that length counts against a hypothesis, in natural logarithms. */
+const EVIDENCE = 10;
+/** A forecast is redrawn after this share of the run, or sooner when a sample's squared error is this many variances. */
+const LIFE_SHARE = 0.1;
+const SURPRISE = 2;
 /** The best of many hypotheses is about this wrong when shape means nothing. */
 const CHANCE_MISMATCH = 0.3;
 /** Use this far above the forecast is ordinary scatter. */
@@ -90,7 +96,7 @@ export class ModelTracker implements Tracker {
   private weigh(fromSeconds: number, toSeconds: number, cores: number): void {
     const { hypotheses, durationSeconds, meanCores, meanSquare, peakCores } = this.model;
     const mismatch = (this.mismatch ??= new Float32Array(hypotheses.length));
-    const kept = Math.exp((fromSeconds - toSeconds) / (T.mem! * durationSeconds));
+    const kept = Math.exp((fromSeconds - toSeconds) / (MEMORY_SHARE * durationSeconds));
     const tolerance = 0.25 * Math.max(0, meanSquare - meanCores ** 2) + (0.05 * meanCores) ** 2 + 1e-4;
     let expected = 0;
     let total = 0;
@@ -113,7 +119,7 @@ export class ModelTracker implements Tracker {
     this.expectedCores = past * this.expectedCores + (1 - past) * (total > 0 ? expected / total : meanCores);
     const { curve, ageSeconds } = this.last;
     const step = Math.max(0, curve.edges.findIndex((edge) => edge > (fromSeconds + toSeconds) / 2 - ageSeconds) - 1);
-    if ((cores - curve.mean[step]!) ** 2 > T.sur! * (curve.variance[step]! + tolerance)) this.surprised = true;
+    if ((cores - curve.mean[step]!) ** 2 > SURPRISE * (curve.variance[step]! + tolerance)) this.surprised = true;
   }
 
   remainder(ageSeconds: number): Remainder {
@@ -122,7 +128,7 @@ export class ModelTracker implements Tracker {
     const [early, median] = this.last.curve.ends;
     const lifeSeconds = Math.min(
       median / 2,
-      Math.max(stepSeconds, Math.min(early, T.life! * Math.max(ageSeconds, durationSeconds))),
+      Math.max(stepSeconds, Math.min(early, LIFE_SHARE * Math.max(ageSeconds, durationSeconds))),
     );
     if (this.surprised || since >= lifeSeconds) {
       this.last = this.forecastFrom(ageSeconds);
@@ -139,13 +145,13 @@ export class ModelTracker implements Tracker {
       const hypothesis = model.hypotheses[index]!;
       const alive = hypothesis.seconds > ageSeconds + 1e-3;
       if (alive && mismatch) leastMismatch = Math.min(leastMismatch, mismatch[index]!);
-      weights.push(alive ? hypothesis.weight * Math.exp(-T.ev! * (mismatch?.[index] ?? 0)) : 0);
+      weights.push(alive ? hypothesis.weight * Math.exp(-EVIDENCE * (mismatch?.[index] ?? 0)) : 0);
     }
-    const drawn = draw(model.hypotheses, weights, T.draws!);
+    const drawn = draw(model.hypotheses, weights, DRAWS);
     if (drawn.length === 0)
       return overrun(Math.max(this.floorCores, this.seenCores, model.meanCores), ageSeconds, model.durationSeconds);
     // Shapes that differ only in timing repeat badly from the start, and well once a run has been aligned with one.
-    const unaligned = Math.exp(-ageSeconds / (T.mem! * model.durationSeconds)) + leastMismatch / CHANCE_MISMATCH;
+    const unaligned = Math.exp(-ageSeconds / (MEMORY_SHARE * model.durationSeconds)) + leastMismatch / CHANCE_MISMATCH;
     const curve = blend(
       { ...model, flatShare: model.flatShare * Math.min(1, unaligned) },
       drawn,
