@@ -145,7 +145,7 @@ export function tryGate(ledger: Ledger, entry: Entry, nowSeconds: number): boole
   const [node, booking] = [entry.node!, entry.booking!];
   const { timeline } = node;
   const stageOf = ({ id }: Booking): Stage | undefined => ledger.entries.get(id)?.stage;
-  const maxStrain = booking.state === 'held' ? GO_STRAIN : 1;
+  const maxStrain = booking.state === 'held' && booking.startSeconds <= nowSeconds ? GO_STRAIN : 1;
   ledger.lift(entry);
   const unplanned = [...timeline.bookings].filter((other) => other.state === 'reserved' && stageOf(other) === 'gated');
   for (const other of unplanned) timeline.remove(other);
@@ -167,7 +167,9 @@ export function tryGate(ledger: Ledger, entry: Entry, nowSeconds: number): boole
     entry.earliestStartSeconds = nowSeconds;
     return true;
   }
-  ledger.move(entry, 'gated', Math.min(booking.startSeconds, planned ? Infinity : nowSeconds + GATE_RECHECK_SECONDS));
+  // A near start is kept to. A distant one rests on vague forecasts, so room may well come sooner.
+  const firm = planned && booking.startSeconds <= nowSeconds + MAX_GATE_WAIT_SECONDS;
+  ledger.move(entry, 'gated', Math.min(booking.startSeconds, firm ? Infinity : nowSeconds + GATE_RECHECK_SECONDS));
   explainGate(ledger, entry, obstacle);
   return false;
 }

@@ -12,8 +12,8 @@ import { clamp, highest, mean, sum } from './statistics.ts';
  * request, so requests follow peaks. They must also fit allocatable, so they stay well under the peak and near the
  * mean, or they and not the forecasts would decide when a node is full.
  */
-const SHARE_OF_PEAK = 0.33;
-const LEAST_TIMES_MEAN = 0.4;
+const SHARE_OF_PEAK = 0.4;
+const LEAST_TIMES_MEAN = 0.5;
 const MOST_TIMES_MEAN = 1.5;
 const POD_FLOOR_CORES = 0.1;
 const CONTAINER_FLOOR_CORES = 0.01;

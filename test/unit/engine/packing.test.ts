@@ -39,7 +39,7 @@ describe('CPU', () => {
       expect(Math.max(...scene.order().map(scene.took))).toBeLessThanOrEqual(100 + acceptedSlowdownPercent);
       return scene.order().filter((uid) => scene.start(uid) === 0).length;
     });
-    expect([strict, loose]).toEqual([3, 4]);
+    expect([strict, loose]).toEqual([3, 5]);
   });
 
   test('a burst is booked by forecast before any sample arrives', () => {

@@ -185,7 +185,7 @@ describe('the init gate', () => {
     const { show, until } = byHand();
     times(4, (index) => show(`b-${index}`, { ...GATE, phase: 'bound', node: 'n1', boundSeconds: 0 }));
     const starts: number[] = [];
-    for (let seconds = 0; seconds < 100; seconds++) {
+    for (let seconds = 0; seconds < INIT_GATE_TIMEOUT_SECONDS; seconds++) {
       for (const [, uid] of until(seconds)) {
         show(uid, { ...RUNNING, initGate: 'open', startedSeconds: seconds });
         starts.push(seconds);
@@ -193,7 +193,8 @@ describe('the init gate', () => {
     }
     expect(starts).toHaveLength(4);
     expect(starts[0]).toBe(0);
-    expect(starts[1]).toBeGreaterThan(6);
+    for (const index of [1, 2, 3]) expect(starts[index]! - starts[index - 1]!).toBeGreaterThan(6);
+    expect(starts[2]).toBeLessThan(40);
   });
 });
 
