@@ -37,8 +37,11 @@ export function shapedRuns(runs: readonly Run[]): Run[] {
     const alike = witnessesAt.get(shards);
     return alike ? median(alike.map(durationSeconds)) : shardSeconds(fitShards(witnesses), shards);
   };
+  const usualAt = new Map(
+    [...groupBy(measured, (run) => run.shards ?? 1).keys()].map((shards) => [shards, usualSeconds(shards)]),
+  );
   const shaped = measured.filter(
-    (run) => run.outcome === 'complete' || durationSeconds(run) >= USUAL_END_SHARE * usualSeconds(run.shards ?? 1),
+    (run) => run.outcome === 'complete' || durationSeconds(run) >= USUAL_END_SHARE * usualAt.get(run.shards ?? 1)!,
   );
   return witnesses === measured && shaped.length < FAILURES_TO_AGREE ? [] : shaped;
 }

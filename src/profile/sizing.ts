@@ -63,12 +63,17 @@ export function sizeRequests(
   const { raise, largestNode } = options;
   const mostCores = raise ? (largestNode?.cpuCores ?? Infinity) : 0;
   const cpu = settle('cpuCores', containers, cpuNeeds, () => options.lowerCpu && trusted, mostCores);
+  const shapedCount = shapedRuns(runs).length;
   const share = options.sharedMemory ? meanShareOfPeak(runs) : 1;
-  const memoryNeeds = memoryNeedsOf(runs, containers).map((bytes, index) =>
-    bytes !== undefined && share < 1 && mayLowerMemory(containers[index]!) ? roundUpToMebibytes(share * bytes) : bytes,
-  );
+  const memoryNeeds = containers
+    .map((container) => memoryNeedBytes(memoryUses(runs, container, containers), shapedCount))
+    .map((bytes, index) =>
+      bytes !== undefined && share < 1 && mayLowerMemory(containers[index]!)
+        ? roundUpToMebibytes(share * bytes)
+        : bytes,
+    );
   // Containers that peak in turn, as Tekton's steps do, need no more together than their pod ever did.
-  const podBytes = memoryNeedBytes(runs.map(memoryUseOf), shapedRuns(runs).length) ?? Infinity;
+  const podBytes = memoryNeedBytes(runs.map(memoryUseOf), shapedCount) ?? Infinity;
   const mostBytes = raise
     ? Math.min(
         largestNode?.memoryBytes ?? Infinity,
@@ -120,11 +125,6 @@ function cpuNeedsOf(evidence: Evidence, containers: readonly ContainerResources[
 
 function roundUpToMillicores(cores: number): number {
   return Math.ceil(cores * 1000 - 1e-6) / 1000;
-}
-
-function memoryNeedsOf(runs: readonly Run[], containers: readonly ContainerResources[]): (number | undefined)[] {
-  const wholeRuns = shapedRuns(runs).length;
-  return containers.map((container) => memoryNeedBytes(memoryUses(runs, container, containers), wholeRuns));
 }
 
 /** A test that has run out of memory keeps its peak. */

@@ -197,5 +197,9 @@ function encode(values: readonly number[], levelOf: (value: number) => number): 
 }
 
 function decode(text: string | undefined, peak: number): number[] {
-  return Array.from(Buffer.from(text ?? '', 'base64'), (level) => (level / FULL_SCALE) * peak);
+  // The webhook waits for this, and `Array.from` with a mapping takes several times as long.
+  const levels = Buffer.from(text ?? '', 'base64');
+  const values: number[] = [];
+  for (let step = 0; step < levels.length; step++) values.push((levels[step]! / FULL_SCALE) * peak);
+  return values;
 }
