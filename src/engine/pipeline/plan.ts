@@ -3,6 +3,7 @@ import { formatCpu, formatMemory } from '../../api/quantity.ts';
 import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
 import type { TestRun } from '../../api/testrun.ts';
 import type { Demand } from '../../planner/demand.ts';
+import { pathsOf } from '../../planner/pipeline/bounds.ts';
 import { secondsOf, type Work } from '../../planner/pipeline/problem.ts';
 import { seededRandom } from '../../planner/pipeline/random.ts';
 import type { Placement } from '../../planner/pipeline/schedule.ts';
@@ -11,7 +12,7 @@ import type { PodView } from '../../pods/views.ts';
 import { sum } from '../../profile/statistics.ts';
 import type { Advice, Upcoming } from '../contract.ts';
 import type { Prediction } from './facts.ts';
-import { modelOf, type Model, type Planning, type TestModel } from './model.ts';
+import { modelOf, type Model, type Planning } from './model.ts';
 import { STALLING_REASONS } from './observe.ts';
 import { podNameOf } from './pod.ts';
 import { deadlineSecondsOf, notBeforeSecondsOf } from './spec.ts';
@@ -58,7 +59,7 @@ export interface PlanOptions {
 }
 
 /** Time kept in hand for what no profile shows: other work that arrives, and waits between one test and the next. */
-const RESERVE = 1.15;
+const RESERVE = 1.1;
 /** How much longer than forecast a test may well take when its profile is borrowed, or it has just changed. */
 const UNTRUSTED_OVERRUN = 2;
 /** Pools this close in time and cost are as good as each other. */
@@ -68,10 +69,14 @@ const MIN_LIFE_SECONDS = 2;
 const LIFE_SECONDS = 30;
 
 /** How many times its planned length the rest of the run must be allowed, to be safe. */
-function cautionOf(tests: readonly TestModel[]): number {
+function cautionOf({ problem, tests }: Model): number {
   const seconds = tests.map(({ demand }) => demand.forecast.durationSeconds);
   const overruns = tests.map(({ evidence, overrun }) => (evidence?.trust === 'trusted' ? overrun : UNTRUSTED_OVERRUN));
-  return (RESERVE * sum(seconds.map((length, index) => length * overruns[index]!))) / sum(seconds);
+  const overrun = sum(seconds.map((length, index) => length * overruns[index]!)) / sum(seconds);
+  if (tests.some(({ evidence }) => evidence?.trust !== 'trusted')) return RESERVE * overrun;
+  // Known tests in a chain are seldom all late, so their overruns add as deviations do. Replans catch the rest.
+  const chain = pathsOf(problem).critical.map((task) => seconds[task]!);
+  return RESERVE * (1 + ((overrun - 1) * Math.hypot(...chain)) / sum(chain));
 }
 
 /** The pools that serve a job as well as its planned one, and how long they are worth waiting for to gain speed. */
@@ -120,7 +125,7 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
   const misfit = misfitOf(run, model);
   const deadlineSeconds = deadlineSecondsOf(run);
   const spanSeconds = (deadlineSeconds ?? NaN) - nowSeconds - problem.releaseSeconds;
-  const targetSeconds = problem.releaseSeconds + Math.min(spanSeconds, spanSeconds / cautionOf(tests));
+  const targetSeconds = problem.releaseSeconds + Math.min(spanSeconds, spanSeconds / cautionOf(model));
   const informed = deadlineSeconds !== undefined && unprofiled.length === 0 && !misfit;
   const entries = tests.flatMap(({ waiting }) => waiting);
   const names = entries.map((entry) => podNameOf(run, entry));
