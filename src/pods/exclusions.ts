@@ -3,6 +3,7 @@ import type { SkipReason } from '../api/adoption.ts';
 import { LABELS } from '../api/names.ts';
 import type { Identity } from './identity.ts';
 
+const GITLAB_PAUSE_LABEL = 'runner.gitlab.com/pause-pod';
 const SERVICE_OWNERS = new Set(['DaemonSet', 'ReplicaSet', 'StatefulSet', 'ReplicationController', 'Node']);
 
 export function isWindows({ spec }: V1Pod): boolean {
@@ -23,12 +24,22 @@ export function isWindows({ spec }: V1Pod): boolean {
 export function whyNoTest(pod: V1Pod, identity: Identity | undefined): SkipReason | undefined {
   const { labels = {}, ownerReferences = [] } = pod.metadata ?? {};
   if (ownerReferences.some(({ kind }) => SERVICE_OWNERS.has(kind))) return 'LongRunning';
-  if (labels['runner.gitlab.com/pause-pod'] || labels[LABELS.placeholder]) return 'Placeholder';
+  if (labels[GITLAB_PAUSE_LABEL] || labels[LABELS.placeholder]) return 'Placeholder';
   // Its runners all start together, and contention would spoil what they measure.
   if (labels.k6_cr !== undefined) return 'LoadGenerator';
   if (isWindows(pod)) return 'Windows';
   if (pod.spec?.restartPolicy === 'Always' && !identity?.endsByDeletion) return 'LongRunning';
   return identity?.key === undefined ? 'NoIdentity' : undefined;
+}
+
+/**
+ * Whether the pod only keeps a node warm, as overprovisioning Deployments and GitLab's pause pods do. kube-scheduler
+ * preempts it for any ordinary pod, so its room is free.
+ */
+export function isBallast(pod: V1Pod): boolean {
+  const { labels = {}, ownerReferences = [] } = pod.metadata ?? {};
+  if ((pod.spec?.priority ?? 0) >= 0) return false;
+  return labels[GITLAB_PAUSE_LABEL] !== undefined || ownerReferences.some(({ kind }) => kind === 'ReplicaSet');
 }
 
 /** Why PAST may learn from a test but not schedule it. */

@@ -2,12 +2,13 @@ import type { V1Namespace, V1Pod } from '@kubernetes/client-node';
 import { INIT_GATE_TIMEOUT_SECONDS } from '../api/adoption.ts';
 import { DURATION_PATTERN, parseDuration } from '../api/duration.ts';
 import { ANNOTATIONS, GROUP, INIT_GATE_CONTAINER, LABELS } from '../api/names.ts';
+import { NO_RESOURCES } from '../api/resources.ts';
 import type { IdentityRule } from '../api/settings/adoption.ts';
 import { TEST_CONTAINER } from '../api/testrun.ts';
 import { waitSchema, type Wait } from '../api/wait.ts';
 import { isInjected, traitsOf } from './containers.ts';
 import { constraintsOf } from './eligibility.ts';
-import { whyNoTest } from './exclusions.ts';
+import { isBallast, whyNoTest } from './exclusions.ts';
 import { identifyPod, MAX_KEY_LENGTH, type Identity, type OwnerLookup } from './identity.ts';
 import {
   endingOf,
@@ -122,7 +123,7 @@ export function viewPod(pod: V1Pod, around: Surroundings = {}): PodView {
   const { metadata = {}, spec, status } = pod;
   const { role, identity } = roleOf(pod, around);
   const containers = viewContainers(pod);
-  const requests = effectiveRequests(pod);
+  const requests = role === 'other' && isBallast(pod) ? NO_RESOURCES : effectiveRequests(pod);
   const createdSeconds = secondsOf(metadata.creationTimestamp) ?? 0;
   const startedSeconds = startOf(pod, containers);
   const test = role === 'other' ? pod : testOf(pod);

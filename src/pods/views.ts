@@ -60,6 +60,7 @@ export interface PodView {
   role: 'managed' | 'observed' | 'other';
   phase: PodPhase;
   terminating: boolean;
+  /** None for a pod that is only there to be preempted. Whatever it uses still shows in its node's usage. */
   requests: Resources;
   /** What its author asked for. For a test, that leaves out injected sidecars and the runtime's overhead. */
   declared: Resources;

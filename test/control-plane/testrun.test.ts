@@ -7,6 +7,7 @@ import { TEST_PROFILES } from '../../src/kube/testprofiles.ts';
 import { TEST_RUNS } from '../../src/kube/testruns.ts';
 import { withRun } from '../../src/profile/history.ts';
 import { toTestProfile } from '../../src/profile/stored.ts';
+import { pod as podOf } from '../support/builders.ts';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.ts';
 import { byCommand, type FakeKubelet } from '../support/fake-kubelet.ts';
 import { type Past, startPast } from '../support/past.ts';
@@ -19,12 +20,14 @@ let past: Past;
 beforeAll(async () => {
   cluster = await startControlPlane({ controllerManager: true, scheduler: true });
   await cluster.addNodes(1, { cpu: '64', labels: { use: 'any' } });
-  for (const use of ['suspend', 'reserve', 'shards']) await cluster.addNodes(1, { cpu: '4', labels: { use } });
+  for (const use of ['suspend', 'reserve', 'shards'])
+    await cluster.addNodes(1, { cpu: '4', labels: { use } });
   for (const speed of ['slow', 'fast'])
     await cluster.addNodes(1, {
       cpu: '8',
       labels: { use: 'priced', speed, 'node.kubernetes.io/instance-type': speed },
     });
+  await cluster.addNodes(1, { cpu: '4', labels: { use: 'ballast' } });
   kubelet = await cluster.startKubelet((pod) =>
     pod.spec!.containers[0]!.image === 'missing'
       ? { stuck: { reason: 'ErrImagePull', message: 'no such image' } }
@@ -357,6 +360,29 @@ describe.concurrent('a TestRun', () => {
     expect(runs.plays()[0]!.startedSeconds).toBeGreaterThanOrEqual(soonSeconds);
     const long = others.plays().find(({ pod }) => pod.metadata!.labels![LABELS.test] === 'long')!;
     expect(long.startedSeconds).toBeGreaterThan(runs.plays()[0]!.startedSeconds!);
+  });
+
+  test('preempts a pod that only keeps its node warm, as under stock scheduling', async () => {
+    const runs = await tenant('ballast');
+    await cluster.apply([
+      { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'ballast' }, value: -1 },
+    ]);
+    const spec = { priorityClassName: 'ballast', nodeSelector: { use: 'ballast' }, terminationGracePeriodSeconds: 0 };
+    const labels = { 'runner.gitlab.com/pause-pod': 'true' };
+    const ballast = podOf(runs.namespace, 'ballast', { cpu: 3.5, labels, spec });
+    await until('its priority class', () => cluster.client.create(PODS, ballast).catch(() => undefined));
+    await until('the ballast to run', async () => (await runs.pods())[0]?.status?.phase === 'Running');
+    await runs.create('run', [{ name: 'a', ...cores(3) }]);
+    expect((await runs.finished('run')).status.phase).toBe('Succeeded');
+    expect((await runs.pods()).map(({ metadata }) => metadata!.name)).not.toContain('ballast');
+  });
+
+  test('takes a template with the empty fields that a Helm chart leaves', async () => {
+    const runs = await tenant();
+    const containers = [{ name: 'test', resources: { requests: { cpu: 0.5 }, limits: null } }];
+    await runs.create('run', [{ name: 'a' }], { podTemplate: { spec: { volumes: null, containers } } });
+    expect((await runs.finished('run')).status.phase).toBe('Succeeded');
+    expect(runs.plays()[0]!.pod.spec!.schedulerName).toBe('past');
   });
 
   test('chooses as many shards as pay, and as there is room for', async () => {

@@ -9,7 +9,7 @@ import { profileKeyOf } from '../../engine/pipeline/spec.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { NODES, PODS } from '../../kube/resources.ts';
-import { whyNoTest } from '../../pods/exclusions.ts';
+import { isBallast, whyNoTest } from '../../pods/exclusions.ts';
 import { viewNode } from '../../pods/node.ts';
 import { effectiveRequests } from '../../pods/requests.ts';
 import type { NodeView } from '../../pods/views.ts';
@@ -109,7 +109,7 @@ export async function loadClusterProfiles(
 async function lastingRequests(client: KubeClient): Promise<Map<string, Resources>> {
   const requests = new Map<string, Resources>();
   for await (const { items } of client.pages(PODS, { fieldSelector: 'status.phase=Running' })) {
-    for (const pod of items.filter((one) => whyNoTest(one, undefined) === 'LongRunning')) {
+    for (const pod of items.filter((one) => whyNoTest(one, undefined) === 'LongRunning' && !isBallast(one))) {
       const node = pod.spec!.nodeName!;
       requests.set(node, addResources(requests.get(node) ?? NO_RESOURCES, effectiveRequests(pod)));
     }

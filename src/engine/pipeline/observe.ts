@@ -106,6 +106,12 @@ function waitOf(pod: V1Pod, view: PodView, outlook?: Outlook): Cause | undefined
     const reason = CONTAINER_FAULTS[state?.waiting?.reason ?? ''];
     if (reason) return { reason, message: `Container ${name}: ${state!.waiting!.message ?? state!.waiting!.reason}` };
   }
+  const crashing = pod.status?.initContainerStatuses?.find(({ restartCount }) => restartCount > 1);
+  if (crashing && pod.status?.phase === 'Pending')
+    return {
+      reason: 'ContainerRefused',
+      message: `Container ${crashing.name} keeps stopping, so the test cannot start.`,
+    };
   if (view.phase === 'running' || view.phase === 'ended') return undefined;
   if (view.phase === 'held') return { reason: 'Gated', message: "Its pod has another controller's scheduling gate." };
   const scheduling = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -114,7 +120,8 @@ function waitOf(pod: V1Pod, view: PodView, outlook?: Outlook): Cause | undefined
   if (view.phase === 'released' && scheduling?.reason === 'Unschedulable' && (!planned || planned.reason === 'NoNode'))
     return { reason: 'Unschedulable', message: scheduling.message ?? 'No node can take it.' };
   if (planned) return { reason: planned.reason, message: planned.message };
-  return { reason: 'Starting', message: 'Its pod is being scheduled and started.' };
+  // A volume that cannot be mounted shows only in the pod's Events.
+  return { reason: 'Starting', message: 'Its pod is starting. If that takes long, its Events say why.' };
 }
 
 function stateOf(view: PodView): TestPod['state'] {

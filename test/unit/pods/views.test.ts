@@ -115,6 +115,17 @@ describe('phases', () => {
   });
 });
 
+test.each([
+  ['ReplicaSet', -1, 0],
+  ['ReplicaSet', 0, 3],
+  ['Job', -1, 3],
+])('a pod of a %s with priority %i holds %i cores against tests', (kind, priority, cpuCores) => {
+  const metadata = { ownerReferences: [{ kind, apiVersion: 'apps/v1', name: 'warm', uid: 'u' }] };
+  expect(
+    viewPod({ metadata, spec: { priority, containers: [container('pause', '3', '1Gi')] } }).requests.cpuCores,
+  ).toBe(cpuCores);
+});
+
 describe('endings', () => {
   const failed = (more: object, ...containerStatuses: object[]) => ({ phase: 'Failed', containerStatuses, ...more });
   const succeeded = { phase: 'Succeeded', containerStatuses: [exited('main')] };

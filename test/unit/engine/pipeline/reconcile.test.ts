@@ -114,6 +114,14 @@ describe('tests', () => {
     expect(world.pods.get(pod).metadata.deletionTimestamp).toBeDefined();
   });
 
+  test('a sidecar that keeps the test from starting stalls the run', () => {
+    const world = settled([{ name: 'a' }]);
+    const initContainerStatuses = [{ name: 'db', restartCount: 2, state: { waiting: { reason: 'CrashLoopBackOff' } } }];
+    world.change(world.entry('a').pod!, (pod) => (pod.status = { phase: 'Pending', initContainerStatuses }));
+    world.settle();
+    expect(world.condition('Stalled')?.message).toContain('Container db keeps stopping');
+  });
+
   test('an image that cannot be pulled stalls the run in its first words, until it can', () => {
     const world = settled([{ name: 'a' }]);
     const pod = world.entry('a').pod!;
