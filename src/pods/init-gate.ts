@@ -9,6 +9,8 @@ import { amountOf } from './requests.ts';
 
 /** With less, the gate could be OOM-killed, or take seconds to start. */
 const LEAST_LIMITS = { cpu: 0.1, memory: 64 * MEBIBYTE };
+/** Time at the gate counts toward a pod's `activeDeadlineSeconds`, and must be a small part of it. */
+const LEAST_DEADLINE_SECONDS = 10 * INIT_GATE_TIMEOUT_SECONDS;
 /** Admission mounts the service account's token into every container that has nothing mounted here. */
 const TOKEN_PATH = '/var/run/secrets/kubernetes.io/serviceaccount';
 const NOBODY = 65_534;
@@ -40,7 +42,9 @@ export function withInitGate(
   const { initContainers = [], containers, volumes = [] } = spec;
   const model = ownContainers(pod).findLast(canRunGate);
   const nameTaken = [...initContainers, ...containers, ...volumes].some(({ name }) => name === INIT_GATE_CONTAINER);
-  if (!model || nameTaken || isWindows(pod) || !canRunGate({ name: '', resources: spec.resources })) return spec;
+  const hurried = (spec.activeDeadlineSeconds ?? Infinity) < LEAST_DEADLINE_SECONDS;
+  if (!model || nameTaken || hurried || isWindows(pod) || !canRunGate({ name: '', resources: spec.resources }))
+    return spec;
 
   const gate: V1Container = {
     name: INIT_GATE_CONTAINER,

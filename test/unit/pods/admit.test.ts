@@ -151,6 +151,11 @@ describe('preparing', () => {
     expect(viewPod(pod)).toMatchObject({ phase: 'gated', initGate: 'none' });
   });
 
+  test('and so does one whose deadline the gate could use up', () => {
+    const pod = admitted(gitlab({ activeDeadlineSeconds: 90 }), {}, { [OPTIONS.initGate]: 'true' });
+    expect(viewPod(pod)).toMatchObject({ phase: 'gated', initGate: 'none' });
+  });
+
   test("forged plans go, while a pod's own budget and eviction wish stay", () => {
     const own = { [ANNOTATIONS.waitBudget]: '20s', 'karpenter.sh/do-not-disrupt': 'false' };
     const { annotations } = admitted(
