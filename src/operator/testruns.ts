@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { LABELS } from '../api/names.ts';
 import { isFinal } from '../api/testrun-status.ts';
-import type { TestRun } from '../api/testrun.ts';
+import type { TestRun, TestRunSpec } from '../api/testrun.ts';
 import { standingOf, type Standing } from '../engine/pipeline/group.ts';
 import { isPinned } from '../engine/pipeline/observe.ts';
 import { Cache } from '../kube/cache.ts';
@@ -15,10 +15,17 @@ import { Plans } from './testruns/plans.ts';
 import { releaseOrphans } from './testruns/steps.ts';
 import { RunWorker } from './testruns/worker.ts';
 
+/** The API server drops a Pod's empty fields, as in `volumes:` with nothing after it, but keeps those of a template. */
+function withoutNulls(spec: TestRunSpec): TestRunSpec {
+  if (!spec.podTemplate) return spec;
+  const text = JSON.stringify(spec.podTemplate, (_, value: unknown) => value ?? undefined);
+  return { ...spec, podTemplate: JSON.parse(text) as TestRunSpec['podTemplate'] };
+}
+
 /** Finished runs pile up, and nothing more is decided from their tests. */
 function trimRun(run: TestRun): TestRun {
   const metadata = { ...run.metadata, annotations: undefined };
-  if (!run.status || !isFinal(run.status.phase)) return { ...run, metadata };
+  if (!run.status || !isFinal(run.status.phase)) return { ...run, metadata, spec: withoutNulls(run.spec) };
   const spec = { ...run.spec, tests: [], podTemplate: undefined };
   return { metadata, spec, status: { ...run.status, tests: run.status.tests && [] } };
 }

@@ -20,8 +20,7 @@ let past: Past;
 beforeAll(async () => {
   cluster = await startControlPlane({ controllerManager: true, scheduler: true });
   await cluster.addNodes(1, { cpu: '64', labels: { use: 'any' } });
-  for (const use of ['suspend', 'reserve', 'shards'])
-    await cluster.addNodes(1, { cpu: '4', labels: { use } });
+  for (const use of ['suspend', 'reserve', 'shards']) await cluster.addNodes(1, { cpu: '4', labels: { use } });
   for (const speed of ['slow', 'fast'])
     await cluster.addNodes(1, {
       cpu: '8',

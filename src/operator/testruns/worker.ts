@@ -148,7 +148,8 @@ export class RunWorker {
     try {
       if (Object.keys(changes).length > 0) {
         const patch = { metadata: { resourceVersion }, status: changes };
-        this.#written = await client.patch(TEST_RUNS, refOf(run), patch, { subresource: 'status', timeoutSeconds: 40 });
+        const written = await client.patch(TEST_RUNS, refOf(run), patch, { subresource: 'status', timeoutSeconds: 40 });
+        this.#written = { ...written, spec: run.spec };
         this.#announce(run, status);
       } else {
         const stored = await client.get(TEST_RUNS, refOf(run));
