@@ -15,6 +15,7 @@ import { OPTIONS } from '../src/api/adoption.ts';
 import { DEFAULT_NAMESPACE, operatorServerName, WEBHOOK_CONFIGURATION } from '../src/api/installation.ts';
 import { LABELS } from '../src/api/names.ts';
 import { WEBHOOK_CONFIGURATIONS } from '../src/kube/installation.ts';
+import { quantile } from '../src/profile/statistics.ts';
 import { CI_PODS, inNamespace } from '../test/support/ci-pods.ts';
 import { storeProfile } from '../test/support/ci-profiles.ts';
 import { inParallel, startControlPlane } from '../test/support/control-plane.ts';
@@ -55,10 +56,10 @@ async function load(options: RequestOptions, namespace: string, seconds: number)
     pending.push(ask(bodies[index % bodies.length]!));
   }
   const answers = await Promise.all(pending);
-  const times = answers.map(({ ms }) => ms).sort((a, b) => a - b);
+  const times = answers.map(({ ms }) => ms);
   const sized = answers.filter(({ reply }) => atob(JSON.parse(reply).response.patch ?? '').includes('requests/cpu'));
   return {
-    at: (share: number) => times[Math.ceil(share * times.length) - 1]!,
+    at: (share: number) => quantile(times, share),
     sizedPercent: (100 * sized.length) / times.length,
   };
 }

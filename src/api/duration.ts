@@ -3,6 +3,7 @@ import { UserError } from './errors.ts';
 /** A non-negative Go duration. Valid in both JavaScript and RE2, so that CRDs can use it. */
 export const DURATION_PATTERN = /^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$/;
 
+export const DAY_SECONDS = 86_400;
 const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
 
 /** The duration in seconds. */

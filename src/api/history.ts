@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { OUTCOMES } from './usage.ts';
 
 /** Far above any real figure, and low enough that sums of them stay exact. */
 export const MAX_FIGURE = 1e9;
@@ -34,7 +35,7 @@ export const historyLineSchema = z
       /** MiB. */
       requestMemory: amount.nullish(),
       /** Absent for a complete run. */
-      outcome: z.enum(['complete', 'failed', 'deleted', 'interrupted', 'oom']).nullish(),
+      outcome: z.enum(OUTCOMES).nullish(),
     },
     'must be one JSON object, such as {"job": "unit", "step": 1, "cpu": [0.4, 1.9]}',
   )

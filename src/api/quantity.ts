@@ -1,5 +1,5 @@
 import { UserError } from './errors.ts';
-import { MEBIBYTE } from './resources.ts';
+import { MEBIBYTE, type Resources } from './resources.ts';
 
 /** Every non-negative quantity that a Pod takes. Valid in both JavaScript and RE2, so that CRDs can use it. */
 export const QUANTITY_PATTERN = /^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?[0-9]+))?$/;
@@ -26,4 +26,9 @@ export function formatCpu(cores: number): string {
 export function formatMemory(bytes: number): string {
   const mebibytes = Math.ceil(bytes / MEBIBYTE);
   return mebibytes > 0 && mebibytes % 1024 === 0 ? `${mebibytes / 1024}Gi` : `${mebibytes}Mi`;
+}
+
+/** As in `cpu 500m, memory 1Gi`. */
+export function formatResources({ cpuCores, memoryBytes }: Resources): string {
+  return `cpu ${formatCpu(cpuCores)}, memory ${formatMemory(memoryBytes)}`;
 }

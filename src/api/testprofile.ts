@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { Kind } from './crd.ts';
 import { API_VERSION } from './names.ts';
+import { OUTCOMES } from './usage.ts';
 
 /** Raise it whenever an older release would misread what this one writes, and keep a fixture of each format. */
 export const PROFILE_FORMAT = 1;
@@ -38,7 +39,7 @@ const memoryFields = {
 const storedRunSchema = z.object({
   id: name.optional().describe("The pod's uid, which keeps a run from being learned twice."),
   outcome: z
-    .enum(['complete', 'failed', 'deleted', 'interrupted', 'oom'])
+    .enum(OUTCOMES)
     .describe('How it ended. `interrupted` and `oom` runs, and others that ended early, are only lower bounds.'),
   endedAt: z.iso.datetime({ offset: true }).optional().describe('When it ended.'),
   stepSeconds: z.number().min(0.001).max(PROFILE_LIMITS.stepSeconds).describe('The length of each step of the curves.'),

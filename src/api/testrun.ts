@@ -7,8 +7,8 @@ import { GROUP } from './names.ts';
 import { QUANTITY_PATTERN } from './quantity.ts';
 import { MAX_PODS, testRunStatusSchema, type TestRunStatus } from './testrun-status.ts';
 
-export const MAX_SHARDS = 256;
-export const MAX_RETRIES = 10;
+const MAX_SHARDS = 256;
+const MAX_RETRIES = 10;
 
 /** Keeps a TestRun's pod readable until its result is in the TestRun's status. */
 export const RESULT_FINALIZER = `${GROUP}/result`;

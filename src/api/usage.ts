@@ -1,5 +1,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 
+/** The ways in which a run can end. */
+export const OUTCOMES = ['complete', 'failed', 'deleted', 'interrupted', 'oom'] as const;
+
 export type UsageSourceName = 'agent' | 'prometheus' | 'metrics-server';
 
 /** What was measured over a window. A figure that was not measured is absent, never zero. */

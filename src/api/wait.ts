@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 export const waitSchema = z.object({
-  reason: z.enum(['Cpu', 'Memory', 'PodLimit', 'Reservation', 'Queue', 'NoNode', 'Requested']),
+  reason: z.enum(['Cpu', 'Memory', 'PodLimit', 'Reservation', 'Queue', 'NoNode']),
   /** A sentence for people. It holds no countdown or live figure, so that it is rewritten only a few times. */
   message: z.string(),
   node: z.string().optional(),

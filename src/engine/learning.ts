@@ -1,4 +1,5 @@
 import type { NodeSample, PodSample } from '../api/usage.ts';
+import { queryOf } from '../pods/query.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import { saturationOf } from '../profile/contention.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
@@ -64,11 +65,10 @@ export class Learner {
       this.forget(lesson);
       const { pod } = lesson;
       if (!lesson.gone) this.done.add(pod.uid);
-      const test = { namespace: pod.namespace, key: pod.profileKey!, traits: pod.traits };
-      const query = { ...test, declared: pod.declared, shards: pod.shards, nodeClass: lesson.node?.nodeClass };
+      const query = queryOf(pod, lesson.node?.nodeClass)!;
       const evidence = this.library.evidence(query);
       const run = lesson.toRun(evidence?.trust === 'borrowed' ? [] : (evidence?.runs ?? []));
-      if (run && this.library.add(test, run)) actions.push({ type: 'learned', pod, run });
+      if (run && this.library.add(query, run)) actions.push({ type: 'learned', pod, run });
     }
     return actions;
   }

@@ -4,6 +4,7 @@ import type { Booking } from '../planner/booking.ts';
 import { type Demand, Demands } from '../planner/demand.ts';
 import { Heap } from '../planner/heap.ts';
 import type { Seeker } from '../planner/placement.ts';
+import { queryOf } from '../pods/query.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
 import { Cluster, type Eligible } from './cluster.ts';
@@ -184,13 +185,8 @@ export class Ledger {
   }
 
   demand(pod: PodView, node?: NodeState): Demand {
-    const { namespace, profileKey: key, declared, traits, shards } = pod;
-    const nodeClass = node?.view?.nodeClass;
-    const evidence =
-      key === undefined
-        ? undefined
-        : this.options.profiles.evidence({ namespace, key, declared, traits, shards, nodeClass });
-    return this.demands.of(pod, evidence);
+    const query = queryOf(pod, node?.view?.nodeClass);
+    return this.demands.of(pod, query && this.options.profiles.evidence(query));
   }
 
   seeker(

@@ -1,5 +1,5 @@
 import { toTimestamp } from '../api/duration.ts';
-import { formatCpu, formatMemory } from '../api/quantity.ts';
+import { formatResources } from '../api/quantity.ts';
 import type { Wait } from '../api/wait.ts';
 import { Booking } from '../planner/booking.ts';
 import type { Eligible } from './cluster.ts';
@@ -15,7 +15,7 @@ const MIN_REWRITE_SECONDS = 30;
 /** How full the nodes are taken to be while they work off a backlog. */
 const BACKLOG_UTILISATION = 0.8;
 
-const MESSAGES: Record<Exclude<Wait['reason'], 'NoNode' | 'Requested'>, string> = {
+const MESSAGES: Record<Exclude<Wait['reason'], 'NoNode'>, string> = {
   Cpu: 'Waiting for CPU: starting now would slow this test or those already running',
   Memory: 'Waiting for memory: no node has enough that is not booked',
   PodLimit: 'Waiting for a node that is below its pod limit',
@@ -42,11 +42,10 @@ function namesOn(ledger: Ledger, node: NodeState, { pod }: Entry): string[] | un
 }
 
 export function explainUnplaceable(ledger: Ledger, entry: Entry, eligibleNodes: number): void {
-  const { cpuCores, memoryBytes } = entry.pod.requests;
   const message =
     eligibleNodes === 0
       ? 'No schedulable node matches its selectors and tolerations'
-      : `Its requests (cpu ${formatCpu(cpuCores)}, memory ${formatMemory(memoryBytes)}) are too large for every eligible node`;
+      : `Its requests (${formatResources(entry.pod.requests)}) are too large for every eligible node`;
   explain(ledger, entry, { reason: 'NoNode', message });
 }
 

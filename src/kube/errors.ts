@@ -19,6 +19,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is KubeError 
   return error instanceof KubeError && codes.includes(error.code);
 }
 
+/** The API server has turned a write down, and would do so again if asked at once. */
+export function isRefusal(error: unknown): error is KubeError {
+  return hasCode(error, 400, 403, 404, 413, 422);
+}
+
 /** For `.catch`: turns the given refusals into `undefined`. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {

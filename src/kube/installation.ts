@@ -2,6 +2,7 @@
 import type {
   V1ClusterRole,
   V1ClusterRoleBinding,
+  V1DaemonSet,
   V1Deployment,
   V1MutatingWebhookConfiguration,
 } from '@kubernetes/client-node';
@@ -12,8 +13,9 @@ import { resource } from './resources.ts';
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
 export const DEPLOYMENTS = resource<V1Deployment>('apps/v1', 'Deployment', 'deployments');
+export const DAEMON_SETS = resource<V1DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets');
 export const CLUSTER_ROLES = resource<V1ClusterRole>(RBAC, 'ClusterRole', 'clusterroles');
-export const CLUSTER_ROLE_BINDINGS = resource<V1ClusterRoleBinding>(RBAC, 'ClusterRoleBinding', 'clusterrolebindings');
+const CLUSTER_ROLE_BINDINGS = resource<V1ClusterRoleBinding>(RBAC, 'ClusterRoleBinding', 'clusterrolebindings');
 export const WEBHOOK_CONFIGURATIONS = resource<V1MutatingWebhookConfiguration>(
   'admissionregistration.k8s.io/v1',
   'MutatingWebhookConfiguration',

@@ -38,6 +38,7 @@ export const NODES = resource<V1Node>('v1', 'Node', 'nodes');
 export const NAMESPACES = resource<V1Namespace>('v1', 'Namespace', 'namespaces');
 export const EVENTS = resource<CoreV1Event>('v1', 'Event', 'events');
 export const SECRETS = resource<V1Secret>('v1', 'Secret', 'secrets');
+export const SERVICE_ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts');
 export const CONFIG_MAPS = resource<V1ConfigMap>('v1', 'ConfigMap', 'configmaps');
 export const LIMIT_RANGES = resource<V1LimitRange>('v1', 'LimitRange', 'limitranges');
 export const RESOURCE_QUOTAS = resource<V1ResourceQuota>('v1', 'ResourceQuota', 'resourcequotas');
@@ -59,4 +60,16 @@ export function refOf({ metadata }: KubeObject): Ref {
 
 export function keyOf({ namespace, name }: Ref): string {
   return namespace ? `${namespace}/${name}` : name;
+}
+
+/** The inverse of `keyOf`, for a namespaced object. */
+export function refAt(key: string): Ref {
+  const [namespace, name = ''] = key.split('/');
+  return { namespace, name };
+}
+
+/** The least that a cache must keep of an object's metadata. */
+export function bareMetadata({ metadata = {} }: KubeObject): Ref & { uid?: string; resourceVersion?: string } {
+  const { name = '', namespace, uid, resourceVersion } = metadata;
+  return { name, namespace, uid, resourceVersion };
 }

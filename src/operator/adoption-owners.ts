@@ -1,5 +1,5 @@
 import { Cache } from '../kube/cache.ts';
-import { keyOf, refOf, resource, type KubeObject } from '../kube/resources.ts';
+import { bareMetadata, keyOf, refOf, resource, type KubeObject } from '../kube/resources.ts';
 import type { OwnerLookup } from '../pods/identity.ts';
 import { OWNER_KINDS, readOwner, type Owner, type OwnerKind } from '../pods/owners.ts';
 import type { Replica } from './context.ts';
@@ -24,11 +24,10 @@ export function watchOwners(replica: Pick<Replica, 'client' | 'log' | 'watch' | 
 
   function follow(kind: OwnerKind): Cache<OwnerEntry> {
     const trim = (object: OwnerEntry): OwnerEntry => {
-      const { name, namespace, uid, resourceVersion } = object.metadata ?? {};
       const owner = readOwner(kind, object);
       const before = cache.get(refOf(object))?.owner;
       if (before) owner.assignedSeconds = owner.job && !before.job ? replica.nowSeconds() : before.assignedSeconds;
-      return { metadata: { name, namespace, uid, resourceVersion }, owner };
+      return { metadata: bareMetadata(object), owner };
     };
     const { apiVersion, plural } = OWNER_KINDS[kind];
     const cache: Cache<OwnerEntry> = new Cache(client, resource<OwnerEntry>(apiVersion, kind, plural), {

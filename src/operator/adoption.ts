@@ -1,6 +1,6 @@
 import type { V1LimitRange, V1ResourceQuota } from '@kubernetes/client-node';
 import { Cache } from '../kube/cache.ts';
-import { LIMIT_RANGES, RESOURCE_QUOTAS, type KubeObject, type Resource } from '../kube/resources.ts';
+import { bareMetadata, LIMIT_RANGES, RESOURCE_QUOTAS, type KubeObject, type Resource } from '../kube/resources.ts';
 import type { Admitting } from '../pods/admit.ts';
 import { viewNode } from '../pods/node.ts';
 import type { NodeView } from '../pods/views.ts';
@@ -21,8 +21,7 @@ type Needs = Pick<
 export function watchAdoption(replica: Needs): Adoption {
   const { settings, client, log, namespaces } = replica;
   const byNamespace = <T extends KubeObject & { spec?: object }>(kind: Resource<T>): ((namespace: string) => T[]) => {
-    const trim = ({ metadata: { name, namespace, uid, resourceVersion } = {}, spec }: T): T =>
-      ({ metadata: { name, namespace, uid, resourceVersion }, spec }) as T;
+    const trim = (object: T): T => ({ metadata: bareMetadata(object), spec: object.spec }) as T;
     return replica.watch(new Cache(client, kind, { trim, log })).index(({ metadata }) => metadata?.namespace);
   };
   const limitRanges = byNamespace<V1LimitRange>(LIMIT_RANGES);

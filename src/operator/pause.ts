@@ -1,6 +1,6 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { WorkQueue } from '../kube/queue.ts';
-import { keyOf, refOf } from '../kube/resources.ts';
+import { keyOf, refAt, refOf } from '../kube/resources.ts';
 import { sleep } from '../kube/time.ts';
 import { viewNode } from '../pods/node.ts';
 import type { NodeView } from '../pods/views.ts';
@@ -23,8 +23,7 @@ async function drain(context: Context, signal: AbortSignal): Promise<void> {
   const nodes: NodeView[] = [...context.nodes.values()].map((node) => viewNode(node, []));
   const queue = new WorkQueue(
     async (key) => {
-      const [namespace, name = ''] = key.split('/');
-      const pod = pods.get({ namespace, name });
+      const pod = pods.get(refAt(key));
       if (pod && isGated(pod) && context.paused()) await releasePod(client, pod, nodes);
     },
     { name: 'pause', log },

@@ -7,6 +7,7 @@ import { ANNOTATIONS, INIT_GATE_CONTAINER, LABELS } from '../api/names.ts';
 import { isPinned } from '../engine/pipeline/observe.ts';
 import type { KubeClient, Selection } from '../kube/client.ts';
 import { hasCode } from '../kube/errors.ts';
+import { forEachOf } from '../kube/parallel.ts';
 import { keyOf, NODES, PODS, refOf } from '../kube/resources.ts';
 import { hasOurGate } from '../pods/lifecycle.ts';
 import { viewNode } from '../pods/node.ts';
@@ -14,7 +15,7 @@ import { trimPod } from '../pods/trim.ts';
 import type { NodeView } from '../pods/views.ts';
 import { changePod } from './gates.ts';
 import { restoredRequests } from './release/requests.ts';
-import { forEachOf, unpin } from './testruns/steps.ts';
+import { unpin } from './testruns/steps.ts';
 
 export interface ReleaseOptions {
   /** PAST's namespace, where the placeholders are. */

@@ -6,7 +6,7 @@ import { standingOf, type Standing } from '../engine/pipeline/group.ts';
 import { isPinned } from '../engine/pipeline/observe.ts';
 import { Cache } from '../kube/cache.ts';
 import { WorkQueue } from '../kube/queue.ts';
-import { keyOf, refOf } from '../kube/resources.ts';
+import { keyOf, refAt, refOf } from '../kube/resources.ts';
 import { TEST_RUNS } from '../kube/testruns.ts';
 import { aborted } from '../kube/time.ts';
 import type { Context } from './context.ts';
@@ -64,8 +64,7 @@ export async function runTestRuns(context: Context, signal: AbortSignal): Promis
   }
 
   function runAt(key: string): TestRun | undefined {
-    const [namespace, name = ''] = key.split('/');
-    const run = runs.get({ namespace, name });
+    const run = runs.get(refAt(key));
     return run?.metadata.deletionTimestamp ? undefined : run;
   }
 

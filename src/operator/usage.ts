@@ -7,7 +7,6 @@ import { CATCH_UP_SECONDS } from '../engine/learning.ts';
 import { Cache } from '../kube/cache.ts';
 import { PODS } from '../kube/resources.ts';
 import { monotonicSeconds, sleep } from '../kube/time.ts';
-import { viewNode } from '../pods/node.ts';
 import { trimPod } from '../pods/trim.ts';
 import { AgentSource } from '../usage/agent.ts';
 import { Collector } from '../usage/collector.ts';
@@ -17,6 +16,7 @@ import { PrometheusSource } from '../usage/prometheus/source.ts';
 import type { UsageSource } from '../usage/source.ts';
 import type { Context } from './context.ts';
 import { usageMetrics } from './metrics/usage.ts';
+import { presentEvents } from './present.ts';
 
 /** With a thousand agents down, one line per source in this time says enough; the metrics have the count. */
 const WARNING_SECONDS = 60;
@@ -45,14 +45,12 @@ export async function runUsage(context: Context, signal: AbortSignal): Promise<v
     collect: () => collector.coverage().forEach((count, source) => metrics.nodes.set({ source }, count)),
   });
 
-  for (const node of context.nodes.values())
-    follow(collector, { type: 'node', node: viewNode(node, context.settings.pools) });
-  for (const pod of context.pods.values()) {
-    const view = context.viewPod(pod);
+  for (const event of presentEvents(context)) {
+    const view = event.type === 'pod' && event.pod;
     // It may have ended while nobody led, and the agent or Prometheus still has its run.
-    if (view.role !== 'other' && context.nowSeconds() - (view.endedSeconds ?? 0) < CATCH_UP_SECONDS)
+    if (view && view.role !== 'other' && context.nowSeconds() - (view.endedSeconds ?? 0) < CATCH_UP_SECONDS)
       collector.podWaits(view.uid);
-    follow(collector, { type: 'pod', pod: view });
+    follow(collector, event);
   }
   context.onEvent((event) => follow(collector, event));
 

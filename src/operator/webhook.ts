@@ -2,13 +2,14 @@ import type { V1Pod } from '@kubernetes/client-node';
 import express, { type ErrorRequestHandler, type Express } from 'express';
 import { messageOf, UserError } from '../api/errors.ts';
 import { WEBHOOK_PATH } from '../api/installation.ts';
+import { MEBIBYTE } from '../api/resources.ts';
 import { admit, type Admitting } from '../pods/admit.ts';
 import { jsonPatch } from '../pods/patch.ts';
 import type { Replica } from './context.ts';
 import { webhookMetrics } from './metrics/adoption.ts';
 
 /** The API server takes requests of up to 3 MiB. */
-const MAX_BODY_BYTES = 4 * 2 ** 20;
+const MAX_BODY_BYTES = 4 * MEBIBYTE;
 
 interface AdmissionRequest {
   uid: string;

@@ -5,6 +5,7 @@ import { groupBy, mean, sum } from '../profile/statistics.ts';
 import { optInsOf } from './policy.ts';
 import { whyUnschedulable } from './exclusions.ts';
 import { identifyPod } from './identity.ts';
+import { queryOf } from './query.ts';
 import { effectiveRequests, ownRequests } from './requests.ts';
 import { resize } from './resize.ts';
 import type { Admitting } from './admit.ts';
@@ -31,8 +32,9 @@ export interface Account {
 
 /** How many fewer cores than declared the pod needs under PAST. Negative where it declares too few. */
 function savedCores(pod: V1Pod, view: PodView, cluster: Accounting): number {
-  const { namespace, profileKey: key, declared, traits, shards } = view;
-  if (key === undefined) return 0;
+  const query = queryOf(view);
+  if (!query) return 0;
+  const { namespace, key, declared } = query;
   let sized = pod;
   if (view.role === 'observed') {
     if (whyUnschedulable(pod, cluster.schedulerName ?? '') === 'OtherScheduler' || identifyPod(pod)?.observeOnly)
@@ -41,7 +43,7 @@ function savedCores(pod: V1Pod, view: PodView, cluster: Accounting): number {
     const limits = cluster.limits?.(namespace) ?? { limitRanges: [], quotas: [] };
     sized = resize(pod, { key, optIns, library: cluster.library, limits, nodes: () => [] });
   }
-  const evidence = cluster.library.evidence({ namespace, key, declared, traits, shards });
+  const evidence = cluster.library.evidence(query);
   const meanCores = evidence && evidence.trust !== 'borrowed' ? weightedMean(evidence, meanCpuCores) : 0;
   return declared.cpuCores - Math.max(ownRequests(sized).cpuCores, meanCores);
 }

@@ -1,4 +1,5 @@
 import type { Resources } from '../api/resources.ts';
+import type { OUTCOMES } from '../api/usage.ts';
 
 /**
  * - `complete`: it succeeded, and shows the test's shape.
@@ -7,7 +8,7 @@ import type { Resources } from '../api/resources.ts';
  * - `interrupted`: it was evicted, cancelled or timed out. A lower bound.
  * - `oom`: it was killed for its memory, or pressed against its limit. A lower bound.
  */
-export type Outcome = 'complete' | 'failed' | 'deleted' | 'interrupted' | 'oom';
+export type Outcome = (typeof OUTCOMES)[number];
 
 export interface ContainerUsage {
   /** Over the container's own life. */

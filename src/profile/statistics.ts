@@ -11,6 +11,11 @@ export function highest(values: readonly number[]): number {
   return most;
 }
 
+/** Infinity of none. `Math.min(...values)` overflows the stack on long lists. */
+export function lowest(values: readonly number[]): number {
+  return values.reduce((a, b) => Math.min(a, b), Infinity);
+}
+
 /** 0 of no values. */
 export function mean(values: readonly number[]): number {
   return values.length > 0 ? sum(values) / values.length : 0;

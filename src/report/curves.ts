@@ -6,11 +6,6 @@ export function endOf(curve: Curve): number {
   return curve.startSeconds + curve.stepSeconds * curve.cpuCores.length;
 }
 
-/** `Math.min(...values)` overflows the stack on long lists. */
-export function lowest(values: readonly number[]): number {
-  return values.reduce((a, b) => Math.min(a, b), Infinity);
-}
-
 export function evenEdges(fromSeconds: number, toSeconds: number, slots: number): number[] {
   return Array.from({ length: slots + 1 }, (_, slot) => fromSeconds + ((toSeconds - fromSeconds) * slot) / slots);
 }

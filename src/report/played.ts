@@ -3,6 +3,7 @@ import type { Run } from '../profile/run.ts';
 import { durationSeconds } from '../profile/series.ts';
 import { groupBy } from '../profile/statistics.ts';
 import type { Booking, NodeTimeline } from './model.ts';
+import { byName } from './search.ts';
 
 /** A recorded run, and where and when a simulation played it. */
 interface Played {
@@ -26,5 +27,5 @@ function bookingOf({ id, job, run, atSeconds, startSeconds, endSeconds }: Played
 export function playedTimelines(runs: readonly Played[], capacity: Resources): NodeTimeline[] {
   return [...groupBy(runs, ({ node }) => node)]
     .map(([name, played]) => ({ name, capacity, bookings: played.map(bookingOf) }))
-    .sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
+    .sort((a, b) => byName(a.name, b.name));
 }

@@ -3,8 +3,7 @@ import type { V1Namespace, V1Pod } from '@kubernetes/client-node';
 import { KEPT_ANNOTATION, OPTIONS, SKIPPED_ANNOTATION, type SkipReason } from '../api/adoption.ts';
 import { UNPLANNED_ANNOTATION } from '../api/installation.ts';
 import { ANNOTATIONS, LABELS } from '../api/names.ts';
-import { formatCpu, formatMemory } from '../api/quantity.ts';
-import type { Resources } from '../api/resources.ts';
+import { formatResources } from '../api/quantity.ts';
 import { whyNoTest } from '../pods/exclusions.ts';
 import { identifyPod } from '../pods/identity.ts';
 import type { Surroundings } from '../pods/pod.ts';
@@ -83,15 +82,11 @@ export function treatmentOf(pod: V1Pod, view: PodView, around: Surroundings): Tr
   return { reason, message: `PAST does not schedule it, because ${clause}.` };
 }
 
-function amounts({ cpuCores, memoryBytes }: Resources): string {
-  return `cpu ${formatCpu(cpuCores)}, memory ${formatMemory(memoryBytes)}`;
-}
-
 /** What the pod's own containers request, against what their author declared. */
 export function describeRequests(pod: V1Pod, { role, declared }: PodView): string {
-  const requests = amounts(ownRequests(pod));
+  const requests = formatResources(ownRequests(pod));
   if (role !== 'managed') return requests;
   const kept = lookUp(KEPT, pod.metadata?.annotations?.[KEPT_ANNOTATION]);
-  const origin = requests === amounts(declared) ? 'as declared' : `declared: ${amounts(declared)}`;
+  const origin = requests === formatResources(declared) ? 'as declared' : `declared: ${formatResources(declared)}`;
   return `${requests} (${origin})${kept ? `; not lowered, because ${kept}` : ''}`;
 }

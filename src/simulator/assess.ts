@@ -2,7 +2,7 @@
 import { UserError } from '../api/errors.ts';
 import { fitsWithin, maxResources, MEBIBYTE, NO_RESOURCES, type Resources } from '../api/resources.ts';
 import type { Run } from '../profile/run.ts';
-import { durationSeconds, meanCpuCores, peakMemoryBytes } from '../profile/series.ts';
+import { durationSeconds, meanCpuCores, peakMemoryBytes, workCoreSecondsOf } from '../profile/series.ts';
 import { groupBy, highest, mean, median, quantile, sum } from '../profile/statistics.ts';
 import type { Obstacle, PastRun } from './past-runs.ts';
 import { type Arriving, type Policy, type Scenario, simulate, type Simulation, slowdownOf } from './simulate.ts';
@@ -278,7 +278,7 @@ function coreHoursOf(pods: readonly PastRun[]): Assessment['coreHours'] {
     if (obstacle) untouched[obstacle] = heldCoreHours(group);
   return {
     held: heldCoreHours(pods),
-    used: sum(pods.map(({ run }) => meanCpuCores(run) * durationSeconds(run))) / 3600,
+    used: sum(pods.map(({ run }) => workCoreSecondsOf(run))) / 3600,
     guessed: heldCoreHours(pods.filter(({ guessed, obstacle }) => guessed && obstacle !== 'NoTest')),
     untouched,
   };

@@ -17,7 +17,7 @@ export interface Conditions {
   sharing: Sharing;
 }
 
-export const IDEAL: Conditions = {
+const IDEAL: Conditions = {
   sampleSeconds: 1,
   usageLagSeconds: 0,
   startLatencySeconds: 0,

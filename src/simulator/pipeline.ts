@@ -18,7 +18,7 @@ import type { Admitting } from '../pods/admit.ts';
 import type { NodeView } from '../pods/views.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
 import type { Run } from '../profile/run.ts';
-import { durationSeconds, meanCpuCores } from '../profile/series.ts';
+import { workCoreSecondsOf } from '../profile/series.ts';
 import { median } from '../profile/statistics.ts';
 import { type Conditions, VirtualCluster } from './cluster.ts';
 
@@ -163,7 +163,7 @@ class Performance {
       const { node, run, startSeconds } = started;
       const { requests, peakMemoryBytes: memoryBytes } = planned.demand;
       const use = {
-        coreSeconds: meanCpuCores(run) * durationSeconds(run),
+        coreSeconds: workCoreSecondsOf(run),
         requestCores: requests.cpuCores,
         memoryBytes,
       };

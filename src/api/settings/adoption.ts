@@ -19,4 +19,3 @@ export const adoptionSettingsSchema = z.strictObject({
 });
 
 export type IdentityRule = z.infer<typeof ruleSchema>;
-export type AdoptionSettings = z.infer<typeof adoptionSettingsSchema>;

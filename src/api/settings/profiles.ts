@@ -11,5 +11,3 @@ export const profileSettingsSchema = z.strictObject({
     .default(2000)
     .describe('The most TestProfiles in one namespace. Past it, the longest unused are deleted.'),
 });
-
-export type ProfileSettings = z.infer<typeof profileSettingsSchema>;

@@ -54,4 +54,3 @@ export const usageSettingsSchema = z.strictObject({
 });
 
 export type PrometheusSettings = z.infer<typeof prometheusSettingsSchema>;
-export type UsageSettings = z.infer<typeof usageSettingsSchema>;

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parse } from 'yaml';
-import { toSeconds } from '../../api/duration.ts';
+import { DAY_SECONDS, toSeconds } from '../../api/duration.ts';
 import { messageOf, UserError } from '../../api/errors.ts';
 import { parseInput } from '../../api/fields.ts';
 import type { Resources } from '../../api/resources.ts';
@@ -50,7 +50,6 @@ interface Options {
   output: 'table' | 'json' | 'html' | 'yaml';
 }
 
-const DAY_SECONDS = 86_400;
 const MAX_DAYS = 90;
 
 export function define(command: Command): void {

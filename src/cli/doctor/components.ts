@@ -1,16 +1,15 @@
 // Checks of PAST's own parts.
-import type { V1DaemonSet, V1Pod } from '@kubernetes/client-node';
+import type { V1Pod } from '@kubernetes/client-node';
 import { type Component, COMPONENTS, componentSelector, LEASES, PAUSE_CONFIG_MAP } from '../../api/installation.ts';
 import { KINDS } from '../../api/kinds.ts';
 import { API_VERSION } from '../../api/names.ts';
 import { ignoring } from '../../kube/errors.ts';
-import { CLUSTER_ROLES, DEPLOYMENTS } from '../../kube/installation.ts';
+import { CLUSTER_ROLES, DAEMON_SETS, DEPLOYMENTS } from '../../kube/installation.ts';
 import { LeaseObserver } from '../../kube/lease.ts';
-import { CONFIG_MAPS, LEASES as LEASE_OBJECTS, PODS, type Ref, resource } from '../../kube/resources.ts';
+import { CONFIG_MAPS, LEASES as LEASE_OBJECTS, PODS, type Ref } from '../../kube/resources.ts';
 import { sleep } from '../../kube/time.ts';
 import { fault, type Finding, ok, type Patient, warning } from './finding.ts';
 
-const DAEMON_SETS = resource<V1DaemonSet>('apps/v1', 'DaemonSet', 'daemonsets');
 const REAPPLY = 'Run helm upgrade, or apply the manifests again.';
 /** Leases are renewed every 2 s. */
 const RENEWAL_SECONDS = 4;

@@ -28,7 +28,3 @@ export function warning(message: string, remedy: string): Finding {
 export function fault(message: string, remedy: string): Finding {
   return { status: 'fault', message, remedy };
 }
-
-export function someOf(names: string[]): string {
-  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
-}

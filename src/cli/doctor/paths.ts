@@ -5,6 +5,7 @@ import { toSeconds } from '../../api/duration.ts';
 import { messageOf } from '../../api/errors.ts';
 import { LEASES as PAST_LEASES, UNPLANNED_ANNOTATION, WEBHOOK_CONFIGURATION } from '../../api/installation.ts';
 import { ANNOTATIONS, LABELS } from '../../api/names.ts';
+import { listed } from '../../engine/pipeline/summary.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { WEBHOOK_CONFIGURATIONS } from '../../kube/installation.ts';
 import { keyOf, LEASES, NAMESPACES, pathOf, PODS, refOf } from '../../kube/resources.ts';
@@ -13,7 +14,7 @@ import { isManaged } from '../../pods/pod.ts';
 import { modeOf } from '../../pods/policy.ts';
 import { humanCount } from '../../report/units.ts';
 import { logsOf } from './components.ts';
-import { fault, type Finding, ok, type Patient, someOf, warning } from './finding.ts';
+import { fault, type Finding, ok, type Patient, warning } from './finding.ts';
 
 const RECENT_PODS = 5;
 
@@ -120,7 +121,7 @@ export async function checkOrphans({ client, settings }: Patient): Promise<Findi
   const orphans = await findPods(client, { labelSelector: LABELS.managed, fieldSelector }, () => true);
   if (orphans.length === 0) return ok('every waiting pod has a scheduler');
   return fault(
-    `made for an earlier scheduler name: ${someOf(orphans.map((pod) => keyOf(refOf(pod))))}`,
+    `made for an earlier scheduler name: ${listed(orphans.map((pod) => keyOf(refOf(pod))))}`,
     'Go back to the earlier values until they have started, or delete them.',
   );
 }
@@ -129,7 +130,7 @@ export async function checkNamespaces({ client }: Patient): Promise<Finding> {
   const namespaces = await client.list(NAMESPACES, { labelSelector: LABELS.mode });
   const misspelt = namespaces.filter(({ metadata }) => modeOf(metadata) !== metadata?.labels?.[LABELS.mode]);
   if (misspelt.length > 0) {
-    const names = someOf(misspelt.map((each) => refOf(each).name));
+    const names = listed(misspelt.map((each) => refOf(each).name));
     return warning(`an unknown mode counts as off in ${names}`, `Set ${LABELS.mode} to observe, enforce or off.`);
   }
   const count = (mode: string): number => namespaces.filter(({ metadata }) => modeOf(metadata) === mode).length;
@@ -152,7 +153,7 @@ export async function checkSharedNodes({ client, namespace, settings }: Patient)
   const shared = [...ours].filter((node) => theirs.has(node)).sort();
   if (shared.length === 0) return ok("no node runs both PAST's pods and others");
   return warning(
-    `PAST's pods share ${someOf(shared)} with pods that it does not schedule, which can fill the room that lowered requests seem to leave`,
+    `PAST's pods share ${listed(shared)} with pods that it does not schedule, which can fill the room that lowered requests seem to leave`,
     `Give tests nodes of their own: label and taint them with ${POOL_LABEL}=NAME, as docs/operations.md shows.`,
   );
 }

@@ -21,6 +21,7 @@ import { admitTest, type Admitting } from '../../pods/admit.ts';
 import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
 import { nodesWithinQuota } from '../../pods/namespace-limits.ts';
 import { viewPod } from '../../pods/pod.ts';
+import { queryOf } from '../../pods/query.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import type { ProfileLibrary } from '../../profile/library.ts';
 import type { Evidence, EvidenceQuery } from '../../profile/run.ts';
@@ -76,14 +77,10 @@ interface NodeKind extends Kind {
 
 const ENDLESS = { cores: 1e9, requestCores: 1e9, memoryBytes: 1e21, pods: 1e9 };
 
-function queryOf({ namespace, profileKey, declared, traits, shards }: PodView): EvidenceQuery {
-  return { namespace, key: profileKey!, declared, traits, shards };
-}
-
 function sampleOf(run: TestRun, test: Test, shards: number | undefined, { admitting, demands }: Planning): Sample {
   const built = buildPod(run, test, { name: test.name, shards });
   const pod = viewPod(admitTest(built, { ...admitting, healthy: () => true }).pod);
-  const query = queryOf(pod);
+  const query = queryOf(pod)!;
   const evidence = admitting.library.evidence(query);
   return { pod, query, evidence, demand: demands.of(pod, evidence) };
 }
@@ -95,7 +92,7 @@ export function demandOn(
   library: ProfileLibrary,
   demands: Demands,
 ): { demand: Demand; speed: number } {
-  const query = queryOf(pod);
+  const query = queryOf(pod)!;
   const evidence = library.evidence({ ...query, nodeClass });
   const speed = evidence === library.evidence(query) ? library.speed({ ...query, nodeClass }) : 1;
   return { demand: demands.of(pod, evidence), speed };

@@ -3,10 +3,9 @@
 // kube-scheduler rereads its client certificate at each handshake, but reads the CA file only when it starts. So a new
 // authority joins the trusted bundle years before it signs anything, and no replica has to wait for another's step.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { toSeconds } from '../../api/duration.ts';
+import { DAY_SECONDS, toSeconds } from '../../api/duration.ts';
 import { AGENT_SERVER_NAME, COMPONENTS, operatorServerName, type TLS_SECRETS } from '../../api/installation.ts';
 
-const DAY_SECONDS = 86_400;
 export const AUTHORITY_SECONDS = 3650 * DAY_SECONDS;
 export const CERTIFICATE_SECONDS = 90 * DAY_SECONDS;
 

@@ -1,7 +1,7 @@
-import { Agent, request } from 'node:https';
-import type { IncomingMessage } from 'node:http';
+import { Agent } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { operatorServerName } from '../../api/installation.ts';
+import { post } from '../../usage/http.ts';
 import type { Replica } from '../context.ts';
 import type { Verbs } from './protocol.ts';
 
@@ -22,12 +22,9 @@ export function forwardingVerbs(replica: Replica, address: () => string | undefi
       agent,
       servername,
       signal,
-      method: 'POST',
       headers: { 'content-type': 'application/json' },
     };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request(`https://${leader}/${verb}`, options, resolve).on('error', reject).end(JSON.stringify(args));
-    });
+    const response = await post(new URL(`https://${leader}/${verb}`), options, JSON.stringify(args));
     const reply = await json(response);
     if (response.statusCode !== 200) throw new Error((reply as { Error: string }).Error);
     return reply as Reply;

@@ -1,7 +1,7 @@
 import { toSeconds } from '../../api/duration.ts';
 import { messageOf } from '../../api/errors.ts';
 import type { TestProfile } from '../../api/testprofile.ts';
-import { resource } from '../../kube/resources.ts';
+import { bareMetadata, resource } from '../../kube/resources.ts';
 import { TEST_PROFILES } from '../../kube/testprofiles.ts';
 import type { Profile } from '../../profile/run.ts';
 import { fromTestProfile } from '../../profile/stored.ts';
@@ -28,9 +28,9 @@ export const PROFILE_ENTRIES = resource<ProfileEntry>(
 /** Takes the object as the API server sent it. */
 export function toEntry(received: object): ProfileEntry {
   const object = received as TestProfile;
-  const { name, namespace, uid, resourceVersion, creationTimestamp, annotations } = object.metadata;
+  const { creationTimestamp, annotations } = object.metadata;
   const entry: ProfileEntry = {
-    metadata: { name, namespace, uid, resourceVersion },
+    metadata: bareMetadata(object),
     usedSeconds: toSeconds(creationTimestamp!),
     applied: annotations?.[LAST_APPLIED] !== undefined,
   };

@@ -1,7 +1,7 @@
 import { messageOf } from '../../api/errors.ts';
 import { profileName } from '../../api/testprofile.ts';
 import type { Cache } from '../../kube/cache.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { hasCode, isRefusal } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, type Ref, refOf } from '../../kube/resources.ts';
 import { TEST_PROFILES } from '../../kube/testprofiles.ts';
@@ -92,7 +92,7 @@ export class ProfileWriter {
         await this.write(waiting, current, signal);
       });
     } catch (error) {
-      if (!hasCode(error, 400, 403, 404, 413, 422)) throw error;
+      if (!isRefusal(error)) throw error;
       const nowSeconds = this.context.nowSeconds();
       waiting.refusedSinceSeconds ??= nowSeconds;
       const namespace = this.context.namespaces.get({ name: waiting.test.namespace });

@@ -8,7 +8,7 @@ import { toSeconds } from '../../api/duration.ts';
 import { COMPONENTS, componentSelector } from '../../api/installation.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { CLUSTER_ROLES, DEPLOYMENTS } from '../../kube/installation.ts';
-import { NAMESPACES, pathOf, refOf, resource } from '../../kube/resources.ts';
+import { NAMESPACES, pathOf, refOf, resource, SERVICE_ACCOUNTS } from '../../kube/resources.ts';
 import { countHeld, findHeld, findPods } from '../release.ts';
 
 export interface Manifest {
@@ -24,7 +24,7 @@ export interface Installation {
 }
 
 export const TOKEN_SECONDS = 3600;
-const SERVICE_ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts');
+
 /** Owns the drain's other objects. */
 const OWNER = { name: COMPONENTS.drain };
 

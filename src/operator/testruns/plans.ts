@@ -9,9 +9,9 @@ import { keyOf, refOf } from '../../kube/resources.ts';
 import { monotonicSeconds, sleep } from '../../kube/time.ts';
 import { Demands } from '../../planner/demand.ts';
 import type { Work } from '../../planner/pipeline/problem.ts';
-import { viewNode } from '../../pods/node.ts';
 import type { PodView } from '../../pods/views.ts';
 import type { Context } from '../context.ts';
+import { presentEvents } from '../present.ts';
 
 /** Planning lets the extender answer at least this often, however many plans are being made. */
 const SLICE_SECONDS = 0.001;
@@ -46,9 +46,7 @@ export class Plans {
     this.#context = context;
     this.#signal = signal;
     this.#demands = new Demands(context.settings.planner);
-    for (const node of context.nodes.values())
-      this.#cluster.apply({ type: 'node', node: viewNode(node, context.settings.pools) });
-    for (const pod of context.pods.values()) this.#cluster.apply({ type: 'pod', pod: context.viewPod(pod) });
+    for (const event of presentEvents(context)) this.#cluster.apply(event);
     context.onEvent((event) => this.#cluster.apply(event));
   }
 

@@ -4,24 +4,12 @@ import { RESULT_FINALIZER, type TestRun } from '../../api/testrun.ts';
 import type { Step } from '../../engine/pipeline/facts.ts';
 import { buildPod } from '../../engine/pipeline/pod.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasCode, ignoring, KubeError } from '../../kube/errors.ts';
+import { ignoring, isRefusal, KubeError } from '../../kube/errors.ts';
+import { forEachOf } from '../../kube/parallel.ts';
 import { pathOf, PODS, refOf, type Ref } from '../../kube/resources.ts';
 import { TEST_RUNS } from '../../kube/testruns.ts';
 import { admitTest } from '../../pods/admit.ts';
 import type { Context } from '../context.ts';
-
-const CALLS_AT_ONCE = 16;
-
-/** Takes every item, a few at a time, and only then throws the first failure: one bad pod must not hold up the rest. */
-export async function forEachOf<T>(items: readonly T[], act: (item: T) => Promise<unknown>): Promise<void> {
-  const failures: unknown[] = [];
-  const remaining = items.values();
-  const work = async (): Promise<void> => {
-    for (const item of remaining) await act(item).catch((error: unknown) => failures.push(error));
-  };
-  await Promise.all(Array.from({ length: Math.min(items.length, CALLS_AT_ONCE) }, work));
-  if (failures.length > 0) throw failures[0];
-}
 
 export async function unpin(client: KubeClient, pod: Ref): Promise<void> {
   const patch = { metadata: { '$deleteFromPrimitiveList/finalizers': [RESULT_FINALIZER] } };
@@ -39,10 +27,6 @@ export async function releaseOrphans(client: KubeClient, pods: readonly V1Pod[])
     const run = owner && (await lookups.get(owner.name));
     if (!run || run.metadata.uid !== owner?.uid || run.metadata.deletionTimestamp) await unpin(client, refOf(pod));
   });
-}
-
-export function isRefusal(error: unknown): error is KubeError {
-  return hasCode(error, 400, 403, 404, 413, 422);
 }
 
 export function isOverQuota({ message }: KubeError): boolean {

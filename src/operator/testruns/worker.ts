@@ -10,7 +10,8 @@ import { isPinned, observePod, resultOf, type Result, type TestPod } from '../..
 import { predictionOf, type Plan } from '../../engine/pipeline/plan.ts';
 import { holdOf, reconcile } from '../../engine/pipeline/reconcile.ts';
 import { mostShardsOf, originSecondsOf } from '../../engine/pipeline/spec.ts';
-import { hasCode, KubeError } from '../../kube/errors.ts';
+import { hasCode, isRefusal, KubeError } from '../../kube/errors.ts';
+import { forEachOf } from '../../kube/parallel.ts';
 import { PODS, refOf } from '../../kube/resources.ts';
 import { TEST_RUNS } from '../../kube/testruns.ts';
 import { monotonicSeconds } from '../../kube/time.ts';
@@ -18,7 +19,7 @@ import type { PodView } from '../../pods/views.ts';
 import type { Context } from '../context.ts';
 import type { TestRunMetrics } from '../metrics/testruns.ts';
 import type { Plans } from './plans.ts';
-import { forEachOf, isOverQuota, isRefusal, takeStep } from './steps.ts';
+import { isOverQuota, takeStep } from './steps.ts';
 
 /** Changes within this time of a write share the next one. A larger status is written less often. */
 const restSeconds = (entries: number): number => 0.5 + entries / 500;

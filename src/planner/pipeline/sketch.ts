@@ -1,5 +1,6 @@
 import type { PlannerSettings } from '../../api/settings/planner.ts';
 import type { Forecast } from '../../profile/forecast.ts';
+import { memoize } from '../../profile/series.ts';
 import type { Demand } from '../demand.ts';
 import type { Shape } from './problem.ts';
 
@@ -13,8 +14,6 @@ interface Part {
   squared: number;
   top: number;
 }
-
-const sketches = new WeakMap<Forecast, Part[]>();
 
 function joined(a: Part, b: Part): Part {
   return {
@@ -31,7 +30,7 @@ function loss(a: Part, b: Part): number {
 }
 
 /** The curve up to its median end, with the most alike neighbours joined until few parts are left. */
-function partsOf({ curve: { edges, mean, variance, top, ends } }: Forecast): Part[] {
+const partsOf = memoize(({ curve: { edges, mean, variance, top, ends } }: Forecast): Part[] => {
   const parts: Part[] = [];
   for (let step = 0; step < mean.length && edges[step]! < ends[1]; step++) {
     const seconds = Math.min(ends[1], edges[step + 1]!) - edges[step]!;
@@ -48,16 +47,15 @@ function partsOf({ curve: { edges, mean, variance, top, ends } }: Forecast): Par
     for (const index of [at - 1, at]) if (index in losses) losses[index] = loss(parts[index]!, parts[index + 1]!);
   }
   return parts;
-}
+});
 
 /** A demand in the few steps that the search can afford, on a node that runs it `speed` times as fast. */
 export function sketch(demand: Demand, speed: number, { aggregate }: PlannerSettings): Shape {
   const { forecast, lagSeconds } = demand;
-  if (!sketches.has(forecast)) sketches.set(forecast, partsOf(forecast));
   const edges = lagSeconds > 0 ? [0, lagSeconds] : [0];
   const cores = lagSeconds > 0 ? [0] : [];
   let coreSeconds = 0;
-  for (const { seconds, work, squared, top } of sketches.get(forecast)!) {
+  for (const { seconds, work, squared, top } of partsOf(forecast)) {
     const deviation = Math.sqrt(Math.max(0, squared / seconds - (work / seconds) ** 2));
     const counted = aggregate === 'Forecast' ? Math.min(top, work / seconds + DEVIATIONS * deviation) : top;
     edges.push(edges.at(-1)! + seconds / speed);

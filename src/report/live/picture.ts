@@ -5,6 +5,7 @@ import type { PodSample } from '../../api/usage.ts';
 import { Booking } from '../../planner/booking.ts';
 import { type Demand, Demands } from '../../planner/demand.ts';
 import { type Account, type Accounting, accountOf } from '../../pods/accounts.ts';
+import { queryOf } from '../../pods/query.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { ProfileLibrary } from '../../profile/library.ts';
 import type { Profile } from '../../profile/run.ts';
@@ -57,11 +58,8 @@ export class Picture {
   }
 
   demandOf(view: PodView): Demand {
-    const { namespace, profileKey: key, declared, traits, shards, node = '' } = view;
-    const nodeClass = this.nodes.get(node)?.nodeClass;
-    const evidence =
-      key === undefined ? undefined : this.library.evidence({ namespace, key, declared, traits, shards, nodeClass });
-    return this.#demands.of(view, evidence);
+    const query = queryOf(view, this.nodes.get(view.node ?? '')?.nodeClass);
+    return this.#demands.of(view, query && this.library.evidence(query));
   }
 
   setPod(pod: V1Pod, view: PodView): void {

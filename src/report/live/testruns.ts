@@ -3,6 +3,7 @@ import { isFinal, type TestPhase, type TestStatus } from '../../api/testrun-stat
 import type { TestRun } from '../../api/testrun.ts';
 import { deadlineSecondsOf, profileKeyOf } from '../../engine/pipeline/spec.ts';
 import { labelOf } from '../../engine/pipeline/summary.ts';
+import { secondsOf } from '../../pods/lifecycle.ts';
 import { weightedMean } from '../../profile/evidence.ts';
 import { durationSeconds } from '../../profile/series.ts';
 import type { Gantt, GanttBar, Section } from '../model.ts';
@@ -23,10 +24,6 @@ const STATES: Record<TestPhase, GanttBar['state']> = {
   Skipped: 'skipped',
   Cancelled: 'skipped',
 };
-
-function secondsOf(timestamp: string | undefined): number | undefined {
-  return timestamp === undefined ? undefined : toSeconds(timestamp);
-}
 
 function usualSeconds({ picture }: Scene, run: TestRun, { name, shards }: TestStatus): number | undefined {
   const test = run.spec.tests.find((candidate) => candidate.name === name);

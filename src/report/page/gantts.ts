@@ -1,5 +1,4 @@
-import { highest } from '../../profile/statistics.ts';
-import { lowest } from '../curves.ts';
+import { highest, lowest } from '../../profile/statistics.ts';
 import type { Gantt, GanttBar } from '../model.ts';
 import { humanDuration } from '../units.ts';
 import { Cards, Filter } from './cards.ts';

@@ -1,5 +1,5 @@
-import { highest } from '../../profile/statistics.ts';
-import { endOf, lowest, type Resource } from '../curves.ts';
+import { highest, lowest } from '../../profile/statistics.ts';
+import { endOf, type Resource } from '../curves.ts';
 import type { NodeTimeline } from '../model.ts';
 import { Cards, Filter } from './cards.ts';
 import { type Clock, colourOfTest, resourceSwitcher, type Span } from './chart.ts';

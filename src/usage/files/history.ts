@@ -18,7 +18,7 @@ export interface WorkloadRun extends JobRun {
   atSeconds: number;
 }
 
-export function toJobRun({ job, step, cpu, memory, requestCpu, requestMemory, outcome }: HistoryLine): JobRun {
+function toJobRun({ job, step, cpu, memory, requestCpu, requestMemory, outcome }: HistoryLine): JobRun {
   const run: Run = {
     stepSeconds: step,
     cpuCores: cpu,

@@ -1,4 +1,5 @@
 // Time columns: elapsed numbers, epochs, clock times, and dates in the common spellings.
+import { DAY_SECONDS } from '../../api/duration.ts';
 import { median } from '../../profile/statistics.ts';
 import { looksLikeAmount, parseAmount } from './numbers.ts';
 import { quote, type Reader, refuse } from './readings.ts';
@@ -6,7 +7,6 @@ import type { Sheet } from './sheet.ts';
 
 export const TIME_UNITS: Record<string, number> = { ns: 1e-9, us: 1e-6, ms: 1e-3, s: 1, min: 60, h: 3600, d: 86_400 };
 
-const DAY_SECONDS = 86_400;
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 const CLOCK =
   /(?<![\d:+])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\b\.?)?\s*(?:z\b|utc|gmt)?\s*(?:([+-])(\d\d):?(\d\d)?)?/i;

@@ -74,8 +74,7 @@ export class PrometheusClient {
       body = await readBody(response, MAX_MEBIBYTES);
     } catch (error) {
       if (error instanceof TooLargeError) throw new TooLargeError(`${this.name}: ${error.message}`);
-      // A name with several addresses fails with an AggregateError, which has no message of its own.
-      const cause: unknown = signal.aborted ? signal.reason : error instanceof AggregateError ? error.errors[0] : error;
+      const cause: unknown = signal.aborted ? signal.reason : error;
       throw new UserError(`no answer from ${this.name}: ${messageOf(cause).trim()}`);
     }
 
