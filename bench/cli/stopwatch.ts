@@ -21,19 +21,19 @@ const MAX_GROWTH = 1.5;
 export class Stopwatch {
   readonly figures: Figure[] = [];
   readonly sandbox: Sandbox;
-  readonly #byCpu: boolean;
+  private readonly byCpu: boolean;
 
   constructor(sandbox: Sandbox, byCpu: boolean) {
     this.sandbox = sandbox;
-    this.#byCpu = byCpu;
+    this.byCpu = byCpu;
   }
 
   /** Runs `past` in the sandbox's folder, notes the time, and resolves to it. */
   async time(name: string, line: string, timing: Timing = {}): Promise<number> {
     const times: number[] = [];
-    while (times.length < (timing.repeats ?? 1)) times.push(await this.#once(line.split(' '), timing));
+    while (times.length < (timing.repeats ?? 1)) times.push(await this.once(line.split(' '), timing));
     const value = median(times);
-    this.figures.push({ name, value, unit: this.#byCpu ? 's of CPU' : 's', atMost: timing.atMost });
+    this.figures.push({ name, value, unit: this.byCpu ? 's of CPU' : 's', atMost: timing.atMost });
     return value;
   }
 
@@ -41,7 +41,7 @@ export class Stopwatch {
     this.figures.push({ name: `${name}: growth`, value: wholeSeconds / quarterSeconds / 4, atMost: MAX_GROWTH });
   }
 
-  async #once(args: string[], { prints, exitCode = 0, env }: Timing): Promise<number> {
+  private async once(args: string[], { prints, exitCode = 0, env }: Timing): Promise<number> {
     const cwd = this.sandbox.dir;
     const words = ['-c', TIMED, 'bash', process.execPath, PAST_CLI, ...args];
     const { code, stderr } = await attempt('bash', words, { cwd, env: { ...env, LC_ALL: 'C' } });
@@ -49,6 +49,6 @@ export class Stopwatch {
     if (prints && !prints.test(readFileSync(join(cwd, 'output'), 'utf8')))
       throw new Error(`past ${args.join(' ')} did not print ${prints}`);
     const [wall, user, system] = stderr.trim().split('\n').at(-1)!.split(' ').map(Number);
-    return this.#byCpu ? user + system : wall;
+    return this.byCpu ? user + system : wall;
   }
 }

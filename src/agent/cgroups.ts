@@ -60,28 +60,28 @@ const buffer = Buffer.alloc(16_384);
 
 /** One cgroup. Its files stay open, since opening one costs more than reading it. */
 export class Cgroup {
-  readonly #root: string;
-  readonly #path: string;
-  readonly #version: typeof V1;
-  readonly #descriptors = new Map<string, number>();
+  private readonly root: string;
+  private readonly path: string;
+  private readonly version: typeof V1;
+  private readonly descriptors = new Map<string, number>();
 
   constructor(root: string, path: string, version: typeof V1) {
-    this.#root = root;
-    this.#path = path;
-    this.#version = version;
+    this.root = root;
+    this.path = path;
+    this.version = version;
   }
 
   /** NaN once the cgroup is gone. */
   cpuMilliseconds(): number {
-    const { cpuTree, cpu, cpuUnitsPerMillisecond } = this.#version;
-    return Number(cpu[1].exec(this.#read(cpuTree, cpu[0]))?.[1]) / cpuUnitsPerMillisecond;
+    const { cpuTree, cpu, cpuUnitsPerMillisecond } = this.version;
+    return Number(cpu[1].exec(this.read(cpuTree, cpu[0]))?.[1]) / cpuUnitsPerMillisecond;
   }
 
   memory(): MemoryCounters {
-    const { memoryTree, used, cache, watermark, limitHits, oomKills } = this.#version;
+    const { memoryTree, used, cache, watermark, limitHits, oomKills } = this.version;
     const texts: Record<string, string> = {};
     const value = ([file, pattern]: Field): number =>
-      Number(pattern.exec((texts[file] ??= this.#read(memoryTree, file)))?.[1]);
+      Number(pattern.exec((texts[file] ??= this.read(memoryTree, file)))?.[1]);
     const usedBytes = value(used);
     return {
       usedBytes: Number.isNaN(usedBytes) ? V2_ROOT_USED.reduce((sum, part) => sum + value(part), 0) : usedBytes,
@@ -95,7 +95,7 @@ export class Cgroup {
   childNames(): string[] {
     try {
       // A cgroup's own files outnumber its children many times over, so leave them out before anything else.
-      return readdirSync(this.#root + this.#version.cpuTree + this.#path).filter(
+      return readdirSync(this.root + this.version.cpuTree + this.path).filter(
         (name) => !name.includes('.') || name.endsWith('.slice') || name.endsWith('.scope'),
       );
     } catch {
@@ -105,22 +105,22 @@ export class Cgroup {
   }
 
   child(name: string): Cgroup {
-    return new Cgroup(this.#root, `${this.#path}/${name}`, this.#version);
+    return new Cgroup(this.root, `${this.path}/${name}`, this.version);
   }
 
   close(): void {
-    for (const descriptor of this.#descriptors.values()) closeSync(descriptor);
-    this.#descriptors.clear();
+    for (const descriptor of this.descriptors.values()) closeSync(descriptor);
+    this.descriptors.clear();
   }
 
-  #read(tree: string, file: string): string {
+  private read(tree: string, file: string): string {
     try {
-      let descriptor = this.#descriptors.get(file);
+      let descriptor = this.descriptors.get(file);
       if (descriptor === undefined) {
-        const path = `${this.#root}${tree}${this.#path}/${file}`;
+        const path = `${this.root}${tree}${this.path}/${file}`;
         // Older kernels lack some files for good, and an exception a second for each would be costly.
         if (!existsSync(path)) return '';
-        this.#descriptors.set(file, (descriptor = openSync(path, 'r')));
+        this.descriptors.set(file, (descriptor = openSync(path, 'r')));
       }
       return buffer.toString('latin1', 0, readSync(descriptor, buffer, 0, buffer.length, 0));
     } catch {

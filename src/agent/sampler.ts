@@ -19,37 +19,37 @@ export function currentTick(): number {
 
 /** Follows the node, and every pod and container on it: a test's first second comes before anyone can ask for it. */
 export class Sampler {
-  readonly #node: Track;
-  readonly #parents: Cgroup[];
-  readonly #pods = new Map<string, Pod>();
-  #lastTick = NaN;
+  private readonly node: Track;
+  private readonly parents: Cgroup[];
+  private readonly pods = new Map<string, Pod>();
+  private lastTick = NaN;
 
   constructor(cgroupRoot: string) {
     const root = rootCgroup(cgroupRoot);
-    this.#node = new Track(root, NaN);
-    this.#parents = podParents(root);
+    this.node = new Track(root, NaN);
+    this.parents = podParents(root);
   }
 
   sample(tick: number): void {
-    this.#node.read(tick);
-    for (const parent of this.#parents) {
+    this.node.read(tick);
+    for (const parent of this.parents) {
       for (const name of parent.childNames()) {
         const uid = podUid(name);
         if (uid === undefined) continue;
-        const pod = this.#pods.get(uid) ?? this.#addPod(uid, parent.child(name));
+        const pod = this.pods.get(uid) ?? this.addPod(uid, parent.child(name));
         pod.seenTick = tick;
-        pod.track.read(tick, (changed) => this.#sampleContainers(pod, tick, changed));
+        pod.track.read(tick, (changed) => this.sampleContainers(pod, tick, changed));
       }
     }
-    for (const [uid, pod] of this.#pods) {
+    for (const [uid, pod] of this.pods) {
       for (const [id, container] of pod.containers) {
         if (!expired(container, tick)) continue;
         pod.earlierOomKills += container.track.oomKills || 0;
         pod.containers.delete(id);
       }
-      if (expired(pod, tick)) this.#pods.delete(uid);
+      if (expired(pod, tick)) this.pods.delete(uid);
     }
-    this.#lastTick = tick;
+    this.lastTick = tick;
   }
 
   reply(request: AgentRequest, now: AgentReply['now']): AgentReply {
@@ -57,30 +57,30 @@ export class Sampler {
     const known = (tick: number): number => (tick > now.tick ? 0 : tick);
     const pods: AgentReply['pods'] = {};
     for (const [uid, tick] of Object.entries(request.pods)) {
-      const pod = this.#pods.get(uid);
+      const pod = this.pods.get(uid);
       if (!pod) continue;
       const containers = [...pod.containers].map(([id, { track }]) => [id, track.readingsAfter(known(tick))] as const);
       pods[uid] = { total: pod.track.readingsAfter(known(tick)), containers: Object.fromEntries(containers) };
     }
-    return { now, node: this.#node.readingsAfter(known(request.node)), pods };
+    return { now, node: this.node.readingsAfter(known(request.node)), pods };
   }
 
-  #addPod(uid: string, cgroup: Cgroup): Pod {
-    const pod = { track: new Track(cgroup, this.#lastTick), seenTick: 0, containers: new Map(), earlierOomKills: 0 };
-    this.#pods.set(uid, pod);
+  private addPod(uid: string, cgroup: Cgroup): Pod {
+    const pod = { track: new Track(cgroup, this.lastTick), seenTick: 0, containers: new Map(), earlierOomKills: 0 };
+    this.pods.set(uid, pod);
     return pod;
   }
 
-  #sampleContainers(pod: Pod, tick: number, changed: boolean): void {
+  private sampleContainers(pod: Pod, tick: number, changed: boolean): void {
     for (const name of changed ? pod.track.cgroup.childNames() : []) {
       const id = containerId(name);
       if (id === undefined) continue;
-      const track = pod.containers.get(id)?.track ?? new Track(pod.track.cgroup.child(name), this.#lastTick);
+      const track = pod.containers.get(id)?.track ?? new Track(pod.track.cgroup.child(name), this.lastTick);
       pod.containers.set(id, { track, seenTick: tick });
     }
     let oomKills = pod.earlierOomKills;
     for (const container of pod.containers.values()) {
-      if (!changed && container.seenTick === this.#lastTick) container.seenTick = tick;
+      if (!changed && container.seenTick === this.lastTick) container.seenTick = tick;
       if (container.seenTick === tick) container.track.read(tick);
       // Cgroup v1 counts OOM kills and hits of a limit in the container alone. NaN fails both comparisons.
       oomKills += container.track.oomKills || 0;

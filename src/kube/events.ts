@@ -8,14 +8,14 @@ const MAX_MESSAGE_LENGTH = 1024;
 
 /** Writes Events one at a time in the background. They are a courtesy: under load or faults some are dropped. */
 export class EventRecorder {
-  readonly #client: KubeClient;
-  readonly #log: Log;
-  #backlog = 0;
-  #tail: Promise<unknown> = Promise.resolve();
+  private readonly client: KubeClient;
+  private readonly log: Log;
+  private backlog = 0;
+  private tail: Promise<unknown> = Promise.resolve();
 
   constructor(client: KubeClient, log: Log) {
-    this.#client = client;
-    this.#log = log;
+    this.client = client;
+    this.log = log;
   }
 
   record(
@@ -25,8 +25,8 @@ export class EventRecorder {
     reason: string,
     message: string,
   ): void {
-    if (this.#backlog >= MAX_BACKLOG) return;
-    this.#backlog++;
+    if (this.backlog >= MAX_BACKLOG) return;
+    this.backlog++;
     const now = new Date();
     const event = {
       metadata: { namespace: namespace ?? 'default', generateName: `${name.slice(0, 50).replace(/[.-]+$/, '')}-` },
@@ -39,11 +39,11 @@ export class EventRecorder {
       lastTimestamp: now,
       count: 1,
     };
-    this.#tail = this.#tail
-      .then(() => this.#client.create(EVENTS, event, { retries: 0, timeoutSeconds: 5 }))
+    this.tail = this.tail
+      .then(() => this.client.create(EVENTS, event, { retries: 0, timeoutSeconds: 5 }))
       // No answer, or a namespace that is being deleted.
       .catch(ignoring(0, 404))
-      .catch((error: unknown) => this.#log.warn({ reason, error: messageOf(error) }, 'could not record an Event'))
-      .finally(() => this.#backlog--);
+      .catch((error: unknown) => this.log.warn({ reason, error: messageOf(error) }, 'could not record an Event'))
+      .finally(() => this.backlog--);
   }
 }

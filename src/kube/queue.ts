@@ -16,78 +16,78 @@ const MAX_DELAY_SECONDS = (2 ** 31 - 1) / 1000;
 
 /** Deduplicated keys, each handled by one worker at a time, and retried with backoff when the handler throws. */
 export class WorkQueue {
-  readonly #handle: (key: string) => Promise<void>;
-  readonly #options: QueueOptions;
-  readonly #ready = new Set<string>();
-  readonly #active = new Map<string, Promise<void>>();
-  readonly #timers = new Map<string, { dueSeconds: number; timer: NodeJS.Timeout }>();
-  readonly #failures = new Map<string, number>();
-  #state: 'new' | 'running' | 'stopped' = 'new';
+  private readonly handle: (key: string) => Promise<void>;
+  private readonly options: QueueOptions;
+  private readonly ready = new Set<string>();
+  private readonly active = new Map<string, Promise<void>>();
+  private readonly timers = new Map<string, { dueSeconds: number; timer: NodeJS.Timeout }>();
+  private readonly failures = new Map<string, number>();
+  private state: 'new' | 'running' | 'stopped' = 'new';
 
   constructor(handle: (key: string) => Promise<void>, options: QueueOptions) {
-    this.#handle = handle;
-    this.#options = options;
+    this.handle = handle;
+    this.options = options;
   }
 
   /** Keys that are due or being handled. */
   get size(): number {
-    return this.#ready.size + this.#active.size;
+    return this.ready.size + this.active.size;
   }
 
   /** Asks for the key to be handled within the delay. The earliest request wins, and handling a key drops its timer. */
   add(key: string, delaySeconds = 0): void {
-    if (this.#state === 'stopped' || this.#ready.has(key) || delaySeconds === Infinity) return;
+    if (this.state === 'stopped' || this.ready.has(key) || delaySeconds === Infinity) return;
     const dueSeconds = monotonicSeconds() + delaySeconds;
-    const pending = this.#timers.get(key);
+    const pending = this.timers.get(key);
     if (delaySeconds > 0 && pending && pending.dueSeconds <= dueSeconds) return;
     clearTimeout(pending?.timer);
-    this.#timers.delete(key);
+    this.timers.delete(key);
     if (delaySeconds > 0) {
       const timer = setTimeout(() => this.add(key), Math.min(delaySeconds, MAX_DELAY_SECONDS) * 1000);
-      this.#timers.set(key, { dueSeconds, timer });
+      this.timers.set(key, { dueSeconds, timer });
     } else {
-      this.#ready.add(key);
+      this.ready.add(key);
       // Not at once: the caller may be in the middle of a batch of changes.
-      queueMicrotask(() => this.#fill());
+      queueMicrotask(() => this.fill());
     }
   }
 
   /** Resolves once the signal is aborted and the handlers under way have returned. */
   async run(signal: AbortSignal): Promise<void> {
-    this.#state = 'running';
-    if (!signal.aborted) this.#fill();
+    this.state = 'running';
+    if (!signal.aborted) this.fill();
     await aborted(signal);
-    this.#state = 'stopped';
-    for (const { timer } of this.#timers.values()) clearTimeout(timer);
-    await Promise.all(this.#active.values());
+    this.state = 'stopped';
+    for (const { timer } of this.timers.values()) clearTimeout(timer);
+    await Promise.all(this.active.values());
   }
 
-  #fill(): void {
-    for (const key of this.#ready) {
-      if (this.#state !== 'running' || this.#active.size >= (this.#options.concurrency ?? 4)) return;
-      if (this.#active.has(key)) continue;
-      this.#ready.delete(key);
-      const done = this.#attempt(key).then(() => {
-        this.#active.delete(key);
-        this.#fill();
+  private fill(): void {
+    for (const key of this.ready) {
+      if (this.state !== 'running' || this.active.size >= (this.options.concurrency ?? 4)) return;
+      if (this.active.has(key)) continue;
+      this.ready.delete(key);
+      const done = this.attempt(key).then(() => {
+        this.active.delete(key);
+        this.fill();
       });
-      this.#active.set(key, done);
+      this.active.set(key, done);
     }
   }
 
-  async #attempt(key: string): Promise<void> {
+  private async attempt(key: string): Promise<void> {
     try {
-      await this.#handle(key);
-      this.#failures.delete(key);
+      await this.handle(key);
+      this.failures.delete(key);
     } catch (error) {
-      if (this.#state === 'stopped') return;
-      const failures = (this.#failures.get(key) ?? 0) + 1;
-      this.#failures.set(key, failures);
+      if (this.state === 'stopped') return;
+      const failures = (this.failures.get(key) ?? 0) + 1;
+      this.failures.set(key, failures);
       // A conflict only says that the cache was behind.
       if (!hasCode(error, 409) || failures > 3) {
-        this.#options.log?.warn({ queue: this.#options.name, key, failures, error: messageOf(error) }, 'retrying');
+        this.options.log?.warn({ queue: this.options.name, key, failures, error: messageOf(error) }, 'retrying');
       }
-      this.add(key, backoffSeconds(failures, this.#options.maxBackoffSeconds ?? 30));
+      this.add(key, backoffSeconds(failures, this.options.maxBackoffSeconds ?? 30));
     }
   }
 }

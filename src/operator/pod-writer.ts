@@ -15,76 +15,76 @@ const EXPLAIN_AFTER_SECONDS = 1;
 
 /** Carries out the engine's actions on pods. Gates have their own queue, so that explanations never delay a start. */
 export class PodWriter {
-  readonly #context: Context;
-  readonly #metrics: SchedulingMetrics;
-  readonly #changes = new Map<string, { pod: PodView; change: PodChange; decidedSeconds: number }>();
-  readonly #waits = new Map<string, { pod: PodView; wait: Wait }>();
-  readonly #gateQueue: WorkQueue;
-  readonly #waitQueue: WorkQueue;
+  private readonly context: Context;
+  private readonly metrics: SchedulingMetrics;
+  private readonly changes = new Map<string, { pod: PodView; change: PodChange; decidedSeconds: number }>();
+  private readonly waits = new Map<string, { pod: PodView; wait: Wait }>();
+  private readonly gateQueue: WorkQueue;
+  private readonly waitQueue: WorkQueue;
 
   constructor(context: Context, metrics: SchedulingMetrics) {
     const { log } = context;
-    this.#context = context;
-    this.#metrics = metrics;
-    this.#gateQueue = new WorkQueue((uid) => this.#writeGate(uid), {
+    this.context = context;
+    this.metrics = metrics;
+    this.gateQueue = new WorkQueue((uid) => this.writeGate(uid), {
       name: 'gates',
       concurrency: 16,
       maxBackoffSeconds: 3,
       log,
     });
-    this.#waitQueue = new WorkQueue((uid) => this.#writeWait(uid), { name: 'waits', concurrency: 2, log });
+    this.waitQueue = new WorkQueue((uid) => this.writeWait(uid), { name: 'waits', concurrency: 2, log });
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await Promise.all([this.#gateQueue.run(signal), this.#waitQueue.run(signal)]);
+    await Promise.all([this.gateQueue.run(signal), this.waitQueue.run(signal)]);
   }
 
   carryOut(action: Action): void {
     const { pod } = action;
     if (action.type === 'explain') {
-      this.#waits.set(pod.uid, action);
-      this.#waitQueue.add(pod.uid, EXPLAIN_AFTER_SECONDS);
+      this.waits.set(pod.uid, action);
+      this.waitQueue.add(pod.uid, EXPLAIN_AFTER_SECONDS);
     } else if (action.type === 'go') {
-      this.#change(pod, { goSeconds: this.#context.nowSeconds() }, true);
+      this.change(pod, { goSeconds: this.context.nowSeconds() }, true);
     } else if (action.type === 'release') {
-      const annotations = { [ANNOTATIONS.released]: toTimestamp(this.#context.nowSeconds()) };
-      this.#change(pod, { lift: true, annotations }, action.cause === 'planned');
-      if (pod.phase === 'gated') this.#metrics.releases.inc({ cause: action.cause });
+      const annotations = { [ANNOTATIONS.released]: toTimestamp(this.context.nowSeconds()) };
+      this.change(pod, { lift: true, annotations }, action.cause === 'planned');
+      if (pod.phase === 'gated') this.metrics.releases.inc({ cause: action.cause });
       if (pod.phase === 'gated' && action.cause === 'budget') {
         const message = 'The wait budget has ended. The pod starts wherever its forecast or its declared requests fit.';
-        this.#context.events.record(PODS, pod, 'Warning', 'WaitBudgetEnded', message);
+        this.context.events.record(PODS, pod, 'Warning', 'WaitBudgetEnded', message);
       }
     }
   }
 
-  #change(pod: PodView, change: PodChange, endsWait: boolean): void {
-    const earlier = this.#changes.get(pod.uid);
-    if (endsWait) this.#waits.delete(pod.uid);
+  private change(pod: PodView, change: PodChange, endsWait: boolean): void {
+    const earlier = this.changes.get(pod.uid);
+    if (endsWait) this.waits.delete(pod.uid);
     const annotations = {
       ...earlier?.change.annotations,
       ...change.annotations,
       ...(endsWait && { [ANNOTATIONS.waiting]: null }),
     };
-    const decidedSeconds = earlier?.decidedSeconds ?? this.#context.nowSeconds();
-    this.#changes.set(pod.uid, { pod, change: { ...earlier?.change, ...change, annotations }, decidedSeconds });
-    this.#gateQueue.add(pod.uid);
+    const decidedSeconds = earlier?.decidedSeconds ?? this.context.nowSeconds();
+    this.changes.set(pod.uid, { pod, change: { ...earlier?.change, ...change, annotations }, decidedSeconds });
+    this.gateQueue.add(pod.uid);
   }
 
-  async #writeGate(uid: string): Promise<void> {
-    const pending = this.#changes.get(uid);
+  private async writeGate(uid: string): Promise<void> {
+    const pending = this.changes.get(uid);
     if (!pending) return;
-    await changePod(this.#context.client, pending.pod, pending.change);
-    this.#metrics.writeSeconds.observe(this.#context.nowSeconds() - pending.decidedSeconds);
-    if (this.#changes.get(uid) === pending) this.#changes.delete(uid);
+    await changePod(this.context.client, pending.pod, pending.change);
+    this.metrics.writeSeconds.observe(this.context.nowSeconds() - pending.decidedSeconds);
+    if (this.changes.get(uid) === pending) this.changes.delete(uid);
   }
 
-  async #writeWait(uid: string): Promise<void> {
-    const pending = this.#waits.get(uid);
+  private async writeWait(uid: string): Promise<void> {
+    const pending = this.waits.get(uid);
     if (!pending) return;
-    if (this.#changes.has(uid)) return this.#waitQueue.add(uid, EXPLAIN_AFTER_SECONDS);
-    const { client, events, pods } = this.#context;
+    if (this.changes.has(uid)) return this.waitQueue.add(uid, EXPLAIN_AFTER_SECONDS);
+    const { client, events, pods } = this.context;
     const pod = pods.get(pending.pod);
-    const view = pod?.metadata?.uid === uid ? this.#context.viewPod(pod) : undefined;
+    const view = pod?.metadata?.uid === uid ? this.context.viewPod(pod) : undefined;
     if (view && isWaiting(view)) {
       // The version keeps this write from landing after the one that ends the wait.
       const metadata = {
@@ -94,7 +94,7 @@ export class PodWriter {
       await client.patch(PODS, view, { metadata }).catch(ignoring(404));
       if (!view.wait) events.record(PODS, view, 'Normal', 'Waiting', pending.wait.message);
     }
-    if (this.#waits.get(uid) === pending) this.#waits.delete(uid);
+    if (this.waits.get(uid) === pending) this.waits.delete(uid);
   }
 }
 

@@ -47,46 +47,46 @@ export class AgentSource implements UsageSource {
   readonly intervalSeconds = 1;
   readonly timeoutSeconds = 10;
   readonly patienceSeconds = 2.5 * IDLE_ROUNDS;
-  readonly #options: AgentOptions;
-  readonly #connections = new Agent({ keepAlive: true, maxSockets: 1, timeout: 60_000 });
-  #conversations = new Map<string, Conversation>();
-  #round = 0;
-  #reading = 0;
-  #tls?: { credentials: SecureContextOptions; context: SecureContext };
+  private readonly options: AgentOptions;
+  private readonly connections = new Agent({ keepAlive: true, maxSockets: 1, timeout: 60_000 });
+  private conversations = new Map<string, Conversation>();
+  private round = 0;
+  private reading = 0;
+  private tls?: { credentials: SecureContextOptions; context: SecureContext };
 
   constructor(options: AgentOptions) {
-    this.#options = options;
+    this.options = options;
   }
 
   reads(wanted: Wanted): Read[] {
-    const round = ++this.#round;
+    const round = ++this.round;
     const podsByNode = groupBy(wanted.pods, (pod) => pod.node ?? '');
     const agents = [...new Set([...wanted.nodes, ...podsByNode.keys()])].flatMap((node) => {
-      const address = this.#options.addressOf(node);
-      const conversation = this.#conversations.get(node) ?? { askedRound: -IDLE_ROUNDS, tick: 0, uids: new Set() };
+      const address = this.options.addressOf(node);
+      const conversation = this.conversations.get(node) ?? { askedRound: -IDLE_ROUNDS, tick: 0, uids: new Set() };
       return address ? { node, address, conversation, pods: podsByNode.get(node) ?? [] } : [];
     });
-    this.#conversations = new Map(agents.map(({ node, conversation }) => [node, conversation]));
+    this.conversations = new Map(agents.map(({ node, conversation }) => [node, conversation]));
 
     return agents
       .filter(({ pods, conversation }) => pods.length > 0 || round - conversation.askedRound >= IDLE_ROUNDS)
       .sort((a, b) => a.conversation.askedRound - b.conversation.askedRound)
-      .filter(({ pods }, turn) => turn < MAX_READS - this.#reading || pods.some(({ uid }) => wanted.ending.has(uid)))
+      .filter(({ pods }, turn) => turn < MAX_READS - this.reading || pods.some(({ uid }) => wanted.ending.has(uid)))
       .map(({ node, address, conversation, pods }) => {
         conversation.askedRound = round;
         const run: Read['run'] = (signal) => {
-          this.#reading++;
-          return this.#read(node, address, conversation, pods, signal).finally(() => this.#reading--);
+          this.reading++;
+          return this.read(node, address, conversation, pods, signal).finally(() => this.reading--);
         };
         return { key: node, run };
       });
   }
 
   close(): void {
-    this.#connections.destroy();
+    this.connections.destroy();
   }
 
-  async #read(
+  private async read(
     node: string,
     address: string,
     conversation: Conversation,
@@ -97,7 +97,7 @@ export class AgentSource implements UsageSource {
       node: conversation.tick,
       pods: Object.fromEntries(pods.map(({ uid }) => [uid, conversation.uids.has(uid) ? conversation.tick : 0])),
     };
-    const options = { agent: this.#connections, secureContext: this.#context(), servername: AGENT_SERVER_NAME, signal };
+    const options = { agent: this.connections, secureContext: this.context(), servername: AGENT_SERVER_NAME, signal };
     const response = await post(new URL(`https://${address}${AGENT_PATH}`), options, JSON.stringify(request));
     const body = await readBody(response, MAX_MEBIBYTES);
     if (response.statusCode !== 200) throw new Error(`HTTP ${response.statusCode}: ${body.slice(0, 200).trim()}`);
@@ -116,11 +116,11 @@ export class AgentSource implements UsageSource {
   }
 
   /** Shared by all connections: parsing the keys anew for each would cost more than the handshake. */
-  #context(): SecureContext {
-    const { ca, cert, key } = this.#options.credentials();
-    if (!this.#tls || this.#tls.credentials.cert !== cert || this.#tls.credentials.ca !== ca)
-      this.#tls = { credentials: { ca, cert, key }, context: createSecureContext({ ca, cert, key }) };
-    return this.#tls.context;
+  private context(): SecureContext {
+    const { ca, cert, key } = this.options.credentials();
+    if (!this.tls || this.tls.credentials.cert !== cert || this.tls.credentials.ca !== ca)
+      this.tls = { credentials: { ca, cert, key }, context: createSecureContext({ ca, cert, key }) };
+    return this.tls.context;
   }
 }
 

@@ -45,19 +45,19 @@ interface Schedule {
 
 /** Asks the finest source that works for each node. Time is counted in rounds of a second, so no clock can upset it. */
 export class Collector {
-  readonly #options: CollectorOptions;
-  readonly #schedules: Schedule[];
-  readonly #nodes = new Map<string, NodeState>();
-  readonly #pods = new Map<string, PodState>();
+  private readonly options: CollectorOptions;
+  private readonly schedules: Schedule[];
+  private readonly nodes = new Map<string, NodeState>();
+  private readonly pods = new Map<string, PodState>();
   /** The round in which each ended pod ended. */
-  readonly #ending = new Map<string, number>();
-  readonly #waiting = new Set<string>();
-  readonly #requests = new Set<AbortController>();
-  #round = 0;
+  private readonly ending = new Map<string, number>();
+  private readonly waiting = new Set<string>();
+  private readonly requests = new Set<AbortController>();
+  private currentRound = 0;
 
   constructor(options: CollectorOptions) {
-    this.#options = options;
-    this.#schedules = options.sources.map((source, rank) => ({
+    this.options = options;
+    this.schedules = options.sources.map((source, rank) => ({
       source,
       dueRound: rank * HEAD_START_ROUNDS,
       held: new Map(),
@@ -65,51 +65,51 @@ export class Collector {
   }
 
   setNode(name: string, size: Resources): void {
-    const state = this.#nodes.get(name) ?? { size, deliveredSeconds: -Infinity, news: { pods: {}, node: {} } };
-    this.#nodes.set(name, Object.assign(state, { size }));
+    const state = this.nodes.get(name) ?? { size, deliveredSeconds: -Infinity, news: { pods: {}, node: {} } };
+    this.nodes.set(name, Object.assign(state, { size }));
   }
 
   removeNode(name: string): void {
-    this.#nodes.delete(name);
+    this.nodes.delete(name);
   }
 
   /** A pod that has not started. While there is one, the planner needs to know how busy the nodes are. */
   podWaits(uid: string): void {
-    this.#waiting.add(uid);
+    this.waiting.add(uid);
   }
 
   podRuns(pod: WatchedPod): void {
-    this.#waiting.delete(pod.uid);
-    this.#pods.set(pod.uid, { pod, deliveredSeconds: this.#pods.get(pod.uid)?.deliveredSeconds ?? -Infinity });
+    this.waiting.delete(pod.uid);
+    this.pods.set(pod.uid, { pod, deliveredSeconds: this.pods.get(pod.uid)?.deliveredSeconds ?? -Infinity });
   }
 
   /** It has ended, as `last` shows, or is gone. Harmless for a pod that was never known. */
   podEnds(uid: string, last?: WatchedPod): void {
     // A short pod may go from waiting to ended in one change.
-    const ranUnseen = this.#waiting.delete(uid) && last?.startedSeconds !== undefined;
-    if (!ranUnseen && !this.#pods.has(uid)) return;
+    const ranUnseen = this.waiting.delete(uid) && last?.startedSeconds !== undefined;
+    if (!ranUnseen && !this.pods.has(uid)) return;
     if (last) this.podRuns(last);
-    if (!this.#ending.has(uid)) this.#ending.set(uid, this.#round);
+    if (!this.ending.has(uid)) this.ending.set(uid, this.currentRound);
   }
 
   /** Call once a second. It only starts requests; the promise, which never rejects, tells when they have ended. */
   async round(): Promise<void> {
-    const round = ++this.#round;
-    for (const uid of this.#ending.keys()) {
-      if (this.#options.sources.some((source) => this.#mayHaveMore(source, uid))) continue;
-      this.#ending.delete(uid);
-      this.#pods.delete(uid);
+    const round = ++this.currentRound;
+    for (const uid of this.ending.keys()) {
+      if (this.options.sources.some((source) => this.mayHaveMore(source, uid))) continue;
+      this.ending.delete(uid);
+      this.pods.delete(uid);
     }
-    if (this.#pods.size + this.#waiting.size === 0) return;
+    if (this.pods.size + this.waiting.size === 0) return;
     const started: Promise<void>[] = [];
-    for (const schedule of this.#schedules) {
+    for (const schedule of this.schedules) {
       if (schedule.dueRound > round) continue;
       schedule.dueRound = round + schedule.source.intervalSeconds;
       for (const [key, { untilRound }] of schedule.held) {
         if (untilRound + 2 * MAX_BACKOFF_SECONDS < round) schedule.held.delete(key);
       }
-      for (const read of schedule.source.reads(this.#wantedOf(schedule.source))) {
-        if ((schedule.held.get(read.key)?.untilRound ?? 0) <= round) started.push(this.#run(schedule, read));
+      for (const read of schedule.source.reads(this.wantedOf(schedule.source))) {
+        if ((schedule.held.get(read.key)?.untilRound ?? 0) <= round) started.push(this.run(schedule, read));
       }
     }
     await Promise.all(started);
@@ -117,70 +117,70 @@ export class Collector {
 
   /** How many of the nodes with running pods each source serves; `none` counts those that no source has figures for. */
   coverage(): Map<UsageSourceName | 'none', number> {
-    const counts = new Map<UsageSourceName | 'none', number>(this.#options.sources.map(({ name }) => [name, 0]));
+    const counts = new Map<UsageSourceName | 'none', number>(this.options.sources.map(({ name }) => [name, 0]));
     counts.set('none', 0);
-    for (const node of new Set([...this.#pods.values()].map(({ pod }) => pod.node ?? ''))) {
-      const name = this.#finest(this.#nodes.get(node)?.news.pods ?? {})?.name ?? 'none';
+    for (const node of new Set([...this.pods.values()].map(({ pod }) => pod.node ?? ''))) {
+      const name = this.finest(this.nodes.get(node)?.news.pods ?? {})?.name ?? 'none';
       counts.set(name, counts.get(name)! + 1);
     }
     return counts;
   }
 
   close(): void {
-    for (const request of this.#requests) request.abort();
-    this.#requests.clear();
-    for (const source of this.#options.sources) source.close?.();
+    for (const request of this.requests) request.abort();
+    this.requests.clear();
+    for (const source of this.options.sources) source.close?.();
   }
 
-  #mayHaveMore(source: UsageSource, uid: string): boolean {
-    return this.#round <= (this.#ending.get(uid) ?? Infinity) + ENDING_ROUNDS + source.intervalSeconds;
+  private mayHaveMore(source: UsageSource, uid: string): boolean {
+    return this.currentRound <= (this.ending.get(uid) ?? Infinity) + ENDING_ROUNDS + source.intervalSeconds;
   }
 
-  #finest(news: News): UsageSource | undefined {
-    return this.#options.sources.find(
-      ({ name, patienceSeconds }) => this.#round - (news[name]?.round ?? -Infinity) <= patienceSeconds,
+  private finest(news: News): UsageSource | undefined {
+    return this.options.sources.find(
+      ({ name, patienceSeconds }) => this.currentRound - (news[name]?.round ?? -Infinity) <= patienceSeconds,
     );
   }
 
-  #wantedOf(source: UsageSource): Wanted {
-    const { sources } = this.#options;
-    const needs = (news: News): boolean => sources.indexOf(source) <= sources.indexOf(this.#finest(news) ?? source);
+  private wantedOf(source: UsageSource): Wanted {
+    const { sources } = this.options;
+    const needs = (news: News): boolean => sources.indexOf(source) <= sources.indexOf(this.finest(news) ?? source);
     const nodes: string[] = [];
     const hosts = new Set<string | undefined>();
-    for (const [name, { news }] of this.#nodes) {
+    for (const [name, { news }] of this.nodes) {
       if (needs(news.node)) nodes.push(name);
       if (needs(news.pods)) hosts.add(name);
     }
     const pods: WatchedPod[] = [];
-    for (const { pod } of this.#pods.values())
-      if (hosts.has(pod.node) && this.#mayHaveMore(source, pod.uid)) pods.push(pod);
-    return { pods, nodes, ending: new Set(this.#ending.keys()) };
+    for (const { pod } of this.pods.values())
+      if (hosts.has(pod.node) && this.mayHaveMore(source, pod.uid)) pods.push(pod);
+    return { pods, nodes, ending: new Set(this.ending.keys()) };
   }
 
-  async #run({ source, held }: Schedule, read: Read): Promise<void> {
+  private async run({ source, held }: Schedule, read: Read): Promise<void> {
     const failures = (held.get(read.key)?.failures ?? 0) + 1;
     held.set(read.key, { untilRound: Infinity, failures });
     const request = new AbortController();
     const giveUp = (): void => request.abort(new Error(`timed out after ${source.timeoutSeconds} s`));
     const timer = setTimeout(giveUp, source.timeoutSeconds * 1000);
-    this.#requests.add(request);
+    this.requests.add(request);
     try {
       const samples = await read.run(request.signal);
       held.delete(read.key);
-      this.#accept(source.name, samples);
-      this.#options.onRead(source.name, read.key);
+      this.accept(source.name, samples);
+      this.options.onRead(source.name, read.key);
     } catch (error) {
-      held.set(read.key, { untilRound: this.#round + backoffSeconds(failures, MAX_BACKOFF_SECONDS), failures });
+      held.set(read.key, { untilRound: this.currentRound + backoffSeconds(failures, MAX_BACKOFF_SECONDS), failures });
       // After `close`, a failure says nothing about the source.
-      if (this.#requests.has(request)) this.#options.onRead(source.name, read.key, request.signal.reason ?? error);
+      if (this.requests.has(request)) this.options.onRead(source.name, read.key, request.signal.reason ?? error);
     } finally {
       clearTimeout(timer);
-      this.#requests.delete(request);
+      this.requests.delete(request);
     }
   }
 
-  #accept(source: UsageSourceName, samples: Samples): void {
-    const nowSeconds = this.#options.nowSeconds();
+  private accept(source: UsageSourceName, samples: Samples): void {
+    const nowSeconds = this.options.nowSeconds();
     const isNew = (
       sample: PodSample | NodeSample,
       node: NodeState,
@@ -189,27 +189,27 @@ export class Collector {
     ): boolean => {
       const fault = screen(sample, node.size, nowSeconds);
       if (fault) {
-        this.#options.onDropped(source, fault);
+        this.options.onDropped(source, fault);
         return false;
       }
       // A source that keeps repeating itself is as good as dead.
       if (sample.toSeconds > (news[source]?.toSeconds ?? -Infinity))
-        news[source] = { toSeconds: sample.toSeconds, round: this.#round };
+        news[source] = { toSeconds: sample.toSeconds, round: this.currentRound };
       if (sample.toSeconds <= state.deliveredSeconds) return false;
       sample.fromSeconds = Math.max(sample.fromSeconds, state.deliveredSeconds);
       state.deliveredSeconds = sample.toSeconds;
       return true;
     };
     const pods = samples.pods.filter((sample) => {
-      const state = this.#pods.get(sample.uid);
-      const node = this.#nodes.get(state?.pod.node ?? '');
+      const state = this.pods.get(sample.uid);
+      const node = this.nodes.get(state?.pod.node ?? '');
       return state && node && overlapsRun(sample, state.pod) && isNew(sample, node, node.news.pods, state);
     });
     const nodes = samples.nodes.filter((sample) => {
-      const node = this.#nodes.get(sample.node);
+      const node = this.nodes.get(sample.node);
       return node && isNew(sample, node, node.news.node, node);
     });
-    if (pods.length + nodes.length > 0) this.#options.deliver({ pods, nodes }, source);
+    if (pods.length + nodes.length > 0) this.options.deliver({ pods, nodes }, source);
   }
 }
 

@@ -35,10 +35,10 @@ export class MetricsServerSource implements UsageSource {
   readonly intervalSeconds = 10;
   readonly timeoutSeconds = 20;
   readonly patienceSeconds = 90;
-  readonly #client: KubeClient;
+  private readonly client: KubeClient;
 
   constructor(client: KubeClient) {
-    this.#client = client;
+    this.client = client;
   }
 
   reads({ pods, nodes }: Wanted): Read[] {
@@ -48,22 +48,22 @@ export class MetricsServerSource implements UsageSource {
       const path = pathOf(POD_METRICS, { namespace });
       return {
         key: path,
-        run: async (signal) => ({ pods: podSamples(await this.#list(path, signal), listed), nodes: [] }),
+        run: async (signal) => ({ pods: podSamples(await this.list(path, signal), listed), nodes: [] }),
       };
     });
     if (nodes.length > 0) {
       const path = pathOf(NODE_METRICS);
       reads.push({
         key: path,
-        run: async (signal) => ({ pods: [], nodes: nodeSamples(await this.#list(path, signal), nodes) }),
+        run: async (signal) => ({ pods: [], nodes: nodeSamples(await this.list(path, signal), nodes) }),
       });
     }
     return reads;
   }
 
   /** By namespace and name. */
-  async #list(path: string, signal: AbortSignal): Promise<Map<string, unknown>> {
-    const response = await this.#client.open('GET', path, undefined, { signal, timeoutSeconds: this.timeoutSeconds });
+  private async list(path: string, signal: AbortSignal): Promise<Map<string, unknown>> {
+    const response = await this.client.open('GET', path, undefined, { signal, timeoutSeconds: this.timeoutSeconds });
     const { items } = parseInput(listSchema, JSON.parse(await readBody(response, MAX_MEBIBYTES)), path);
     return new Map(items.map((item) => [keyOf({ name: '', ...(item as Named | null)?.metadata }), item]));
   }

@@ -45,7 +45,7 @@ export class ControlPlane extends Cluster {
   /** The default scheduler. */
   readonly scheduler: Daemon;
   readonly admin: Core['admin'];
-  #nodes = 0;
+  private nodes = 0;
 
   constructor(sandbox: Sandbox, core: Core, scheduler: Daemon) {
     super(core.kubeconfig, sandbox.dir);
@@ -66,7 +66,7 @@ export class ControlPlane extends Cluster {
 
   /** Adds Ready nodes that are only objects, and resolves to their names: `node-1` and so on. */
   async addNodes(count: number, options?: NodeOptions): Promise<string[]> {
-    const names = Array.from({ length: count }, () => `node-${++this.#nodes}`);
+    const names = Array.from({ length: count }, () => `node-${++this.nodes}`);
     await inParallel(names, (name) => this.client.create(NODES, node(name, options)));
     return names;
   }

@@ -58,36 +58,40 @@ const KILLED = { exitCode: 143 };
 export class FakeKubelet {
   /** By pod uid, in the order of binding. */
   readonly plays = new Map<string, Play>();
-  readonly #client: KubeClient;
-  readonly #script: Scripter;
-  readonly #pods: Cache<V1Pod>;
-  readonly #queue = new WorkQueue((uid) => this.#sync(uid), { name: 'kubelet', concurrency: 16, maxBackoffSeconds: 1 });
+  private readonly client: KubeClient;
+  private readonly script: Scripter;
+  private readonly pods: Cache<V1Pod>;
+  private readonly queue = new WorkQueue((uid) => this.sync(uid), {
+    name: 'kubelet',
+    concurrency: 16,
+    maxBackoffSeconds: 1,
+  });
   /** The stage last written to each pod that still exists. */
-  readonly #written = new Map<string, string>();
-  readonly #stopping = new AbortController();
+  private readonly written = new Map<string, string>();
+  private readonly stopping = new AbortController();
 
   constructor(client: KubeClient, script: Scripter = byCommand) {
-    this.#client = client;
-    this.#script = script;
-    this.#pods = new Cache(client, PODS, { fieldSelector: 'spec.nodeName!=' });
+    this.client = client;
+    this.script = script;
+    this.pods = new Cache(client, PODS, { fieldSelector: 'spec.nodeName!=' });
   }
 
   async start(signal: AbortSignal): Promise<this> {
     signal.addEventListener('abort', () => this.stop(), { once: true });
-    this.#pods.subscribe((current, previous) => (current ? this.#seen(current) : this.#gone(previous!)));
-    void this.#pods.run(this.#stopping.signal);
-    void this.#queue.run(this.#stopping.signal);
-    await this.#pods.synced;
+    this.pods.subscribe((current, previous) => (current ? this.seen(current) : this.gone(previous!)));
+    void this.pods.run(this.stopping.signal);
+    void this.queue.run(this.stopping.signal);
+    await this.pods.synced;
     return this;
   }
 
   stop(): void {
-    this.#stopping.abort();
+    this.stopping.abort();
   }
 
   /** The play of the pod that has this name now. */
   play(ref: Ref): Play | undefined {
-    return this.plays.get(this.#pods.get(ref)?.metadata?.uid ?? '');
+    return this.plays.get(this.pods.get(ref)?.metadata?.uid ?? '');
   }
 
   /** Ends a bound pod now. */
@@ -95,40 +99,40 @@ export class FakeKubelet {
     const play = this.play(ref);
     if (!play) throw new Error(`${ref.name} is not on a node`);
     end(play, ending);
-    this.#queue.add(play.pod.metadata!.uid!);
+    this.queue.add(play.pod.metadata!.uid!);
   }
 
-  #seen(pod: V1Pod): void {
+  private seen(pod: V1Pod): void {
     const uid = pod.metadata!.uid!;
     if (!this.plays.has(uid)) {
       if (pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed') return;
-      this.plays.set(uid, { pod, script: this.#script(pod), boundSeconds: nowSeconds() });
-      this.#written.set(uid, '');
+      this.plays.set(uid, { pod, script: this.script(pod), boundSeconds: nowSeconds() });
+      this.written.set(uid, '');
     }
     this.plays.get(uid)!.pod = pod;
-    this.#queue.add(uid);
+    this.queue.add(uid);
   }
 
-  #gone(pod: V1Pod): void {
+  private gone(pod: V1Pod): void {
     const play = this.plays.get(pod.metadata!.uid!);
     if (play) end(play, KILLED);
-    this.#written.delete(pod.metadata!.uid!);
+    this.written.delete(pod.metadata!.uid!);
   }
 
-  async #sync(uid: string): Promise<void> {
-    if (!this.#written.has(uid)) return;
+  private async sync(uid: string): Promise<void> {
+    if (!this.written.has(uid)) return;
     const play = this.plays.get(uid)!;
     const dueSeconds = advance(play);
     const ref = refOf(play.pod);
     const deleting = Boolean(play.pod.metadata!.deletionGracePeriodSeconds);
     const stage = [play.openedSeconds, play.startedSeconds, play.endedSeconds].join();
-    if (this.#written.get(uid) !== stage) {
+    if (this.written.get(uid) !== stage) {
       const patch = { metadata: { uid }, status: statusOf(play) };
-      await this.#client.patch(PODS, ref, patch, { type: 'strategic', subresource: 'status' }).catch(ignoring(404));
-      if (this.#written.has(uid)) this.#written.set(uid, stage);
+      await this.client.patch(PODS, ref, patch, { type: 'strategic', subresource: 'status' }).catch(ignoring(404));
+      if (this.written.has(uid)) this.written.set(uid, stage);
     }
-    if (deleting) await this.#client.delete(PODS, { ...ref, uid }, { gracePeriodSeconds: 0 });
-    this.#queue.add(uid, Math.max(0.001, dueSeconds - nowSeconds()));
+    if (deleting) await this.client.delete(PODS, { ...ref, uid }, { gracePeriodSeconds: 0 });
+    this.queue.add(uid, Math.max(0.001, dueSeconds - nowSeconds()));
   }
 }
 

@@ -7,12 +7,12 @@ export class Link {
   connections = 0;
   /** While true, new connections are reset. */
   down = false;
-  readonly #sockets = new Set<Socket>();
-  readonly #server;
+  private readonly sockets = new Set<Socket>();
+  private readonly server;
 
   constructor(target: string) {
     const { hostname, port } = new URL(target);
-    this.#server = createServer({ noDelay: true }, (near) => {
+    this.server = createServer({ noDelay: true }, (near) => {
       if (this.down) return void near.resetAndDestroy();
       this.connections++;
       const far = connect({ host: hostname, port: Number(port), noDelay: true });
@@ -20,26 +20,26 @@ export class Link {
         [near, far],
         [far, near],
       ]) {
-        this.#sockets.add(from);
+        this.sockets.add(from);
         from.pipe(to);
-        from.on('error', () => to.destroy()).on('close', () => this.#sockets.delete(from));
+        from.on('error', () => to.destroy()).on('close', () => this.sockets.delete(from));
       }
     });
   }
 
   /** Resolves to the address to use in place of the target's. */
   async open(signal: AbortSignal): Promise<string> {
-    await once(this.#server.listen({ host: '127.0.0.1', port: 0, signal }), 'listening');
+    await once(this.server.listen({ host: '127.0.0.1', port: 0, signal }), 'listening');
     signal.addEventListener('abort', () => this.reset());
-    return `https://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+    return `https://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
   }
 
   reset(): void {
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.sockets) socket.destroy();
   }
 
   /** The present connections stay open and carry nothing more, as after a lost route. */
   silence(): void {
-    for (const socket of this.#sockets) socket.unpipe();
+    for (const socket of this.sockets) socket.unpipe();
   }
 }

@@ -50,27 +50,27 @@ export class Daemon {
   /** Read at each start, so a test may change it in between. */
   readonly spec: DaemonSpec;
   readonly logFile: string;
-  readonly #changed: () => void;
-  #child?: ChildProcess;
-  #exited: Promise<number | null> = Promise.resolve(null);
+  private readonly changed: () => void;
+  private child?: ChildProcess;
+  private exited: Promise<number | null> = Promise.resolve(null);
 
   constructor(name: string, spec: DaemonSpec, logFile: string, changed: () => void) {
     this.name = name;
     this.spec = spec;
     this.logFile = logFile;
-    this.#changed = changed;
+    this.changed = changed;
   }
 
   /** Undefined while it is not running. */
   get pid(): number | undefined {
-    return this.#child?.pid;
+    return this.child?.pid;
   }
 
   /** Resolves once it is ready. Does not start a second copy. */
   async start(): Promise<this> {
-    if (!this.#child) this.#spawn();
+    if (!this.child) this.spawn();
     const ended = new AbortController();
-    void this.#exited.then((code) => ended.abort(new Error(`${this.name} exited with ${code}`)));
+    void this.exited.then((code) => ended.abort(new Error(`${this.name} exited with ${code}`)));
     try {
       await until(`${this.name} to be ready`, this.spec.ready ?? (() => true), { signal: ended.signal });
     } catch (cause) {
@@ -79,30 +79,30 @@ export class Daemon {
     return this;
   }
 
-  #spawn(): void {
+  private spawn(): void {
     const { command, args, env } = this.spec;
     const log = openSync(this.logFile, 'a');
     const child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['ignore', log, log] });
     closeSync(log);
-    this.#child = child;
-    this.#changed();
-    this.#exited = once(child, 'exit').then(([code]) => {
-      this.#child = undefined;
-      this.#changed();
+    this.child = child;
+    this.changed();
+    this.exited = once(child, 'exit').then(([code]) => {
+      this.child = undefined;
+      this.changed();
       return code;
     });
   }
 
   /** Asks it to end, and resolves to its exit code. */
   stop(): Promise<number | null> {
-    this.#child?.kill('SIGTERM');
+    this.child?.kill('SIGTERM');
     this.resume();
-    return this.#exited;
+    return this.exited;
   }
 
   async kill(): Promise<void> {
-    this.#child?.kill('SIGKILL');
-    await this.#exited;
+    this.child?.kill('SIGKILL');
+    await this.exited;
   }
 
   async restart(): Promise<void> {
@@ -111,11 +111,11 @@ export class Daemon {
   }
 
   pause(): void {
-    this.#child?.kill('SIGSTOP');
+    this.child?.kill('SIGSTOP');
   }
 
   resume(): void {
-    this.#child?.kill('SIGCONT');
+    this.child?.kill('SIGCONT');
   }
 
   /** All its output, over every start. */
@@ -150,25 +150,25 @@ async function listen(port: number): Promise<Server> {
 /** A temporary folder, loopback ports and daemons, all gone on `close` or when this process dies. */
 export class Sandbox {
   readonly dir = mkdtempSync(join(tmpdir(), 'past-'));
-  readonly #daemons: Daemon[] = [];
-  readonly #janitor: ChildProcess;
-  readonly #closing = new AbortController();
-  #ports?: ReturnType<typeof claimPorts>;
-  #portsTaken = 0;
+  private readonly daemons: Daemon[] = [];
+  private readonly janitor: ChildProcess;
+  private readonly closing = new AbortController();
+  private ports?: ReturnType<typeof claimPorts>;
+  private portsTaken = 0;
 
   /** `cleanUp` is a shell command to run once the daemons are gone; the folder is its `$1`. */
   constructor(cleanUp = '') {
-    this.#janitor = spawn('sh', ['-c', JANITOR, 'janitor', this.dir, cleanUp], {
+    this.janitor = spawn('sh', ['-c', JANITOR, 'janitor', this.dir, cleanUp], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
     });
-    this.#janitor.unref();
-    (this.#janitor.stdin as Socket).unref();
+    this.janitor.unref();
+    (this.janitor.stdin as Socket).unref();
   }
 
   /** Aborts when the sandbox starts to close. */
   get signal(): AbortSignal {
-    return this.#closing.signal;
+    return this.closing.signal;
   }
 
   /** Writes a file, as JSON unless it is text, and returns its path. */
@@ -179,9 +179,9 @@ export class Sandbox {
   }
 
   async port(): Promise<number> {
-    const { first } = await (this.#ports ??= claimPorts());
-    while (++this.#portsTaken < PORTS.perBlock) {
-      const port = first + this.#portsTaken;
+    const { first } = await (this.ports ??= claimPorts());
+    while (++this.portsTaken < PORTS.perBlock) {
+      const port = first + this.portsTaken;
       const trial = await listen(port).catch(() => undefined);
       if (!trial) continue;
       await once(trial.close(), 'close');
@@ -192,22 +192,22 @@ export class Sandbox {
 
   /** Describes a daemon; call `start` on it. */
   daemon(name: string, spec: DaemonSpec): Daemon {
-    const logFile = this.write(`${name}-${this.#daemons.length}.log`, '');
+    const logFile = this.write(`${name}-${this.daemons.length}.log`, '');
     const daemon = new Daemon(name, spec, logFile, () => {
-      this.#janitor.stdin!.write(`${this.#daemons.flatMap(({ pid }) => pid ?? []).join(' ')}\n`);
+      this.janitor.stdin!.write(`${this.daemons.flatMap(({ pid }) => pid ?? []).join(' ')}\n`);
     });
-    this.#daemons.push(daemon);
+    this.daemons.push(daemon);
     return daemon;
   }
 
   async close(): Promise<void> {
     if (this.signal.aborted) return;
-    this.#closing.abort();
-    await Promise.all(this.#daemons.map((daemon) => daemon.kill()));
-    (await this.#ports)?.claim.close();
-    this.#janitor.ref();
-    this.#janitor.stdin!.end();
-    await once(this.#janitor, 'exit');
+    this.closing.abort();
+    await Promise.all(this.daemons.map((daemon) => daemon.kill()));
+    (await this.ports)?.claim.close();
+    this.janitor.ref();
+    this.janitor.stdin!.end();
+    await once(this.janitor, 'exit');
   }
 
   /** Runs a set-up step, and closes the sandbox if that fails. */

@@ -32,13 +32,13 @@ const OWNER = { name: COMPONENTS.drain };
 export class StandbyDrain {
   /** Acts as the drain's account. */
   readonly client: KubeClient;
-  readonly #deployment: Manifest;
-  readonly #owner: Manifest;
+  private readonly deployment: Manifest;
+  private readonly owner: Manifest;
 
   private constructor(client: KubeClient, deployment: Manifest, owner: Manifest) {
     this.client = client;
-    this.#deployment = deployment;
-    this.#owner = owner;
+    this.deployment = deployment;
+    this.owner = owner;
   }
 
   /** Applies all the manifests but the Deployment. */
@@ -67,11 +67,11 @@ export class StandbyDrain {
 
   async isIntact(): Promise<boolean> {
     const owner = await this.client.get(CLUSTER_ROLES, OWNER).catch(() => undefined);
-    return owner?.metadata?.uid === this.#owner.metadata.uid;
+    return owner?.metadata?.uid === this.owner.metadata.uid;
   }
 
   async start(): Promise<void> {
-    await apply(this.client, this.#deployment, this.#owner);
+    await apply(this.client, this.deployment, this.owner);
   }
 }
 

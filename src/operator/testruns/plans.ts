@@ -32,44 +32,44 @@ interface Tracked {
 
 /** Keeps a plan for each active TestRun, and the engine told of it. */
 export class Plans {
-  readonly #context: Context;
-  readonly #signal: AbortSignal;
-  readonly #demands: Demands;
-  readonly #cluster = new ClusterWatcher();
+  private readonly context: Context;
+  private readonly signal: AbortSignal;
+  private readonly demands: Demands;
+  private readonly cluster = new ClusterWatcher();
   /** By TestRun uid. */
-  readonly #tracked = new Map<string, Tracked>();
-  #snapshot: { value: Snapshot; untilSeconds: number } | undefined;
-  #lastSlice: Promise<unknown> = Promise.resolve();
-  #lastReplan: Promise<unknown> = Promise.resolve();
+  private readonly tracked = new Map<string, Tracked>();
+  private snapshot: { value: Snapshot; untilSeconds: number } | undefined;
+  private lastSlice: Promise<unknown> = Promise.resolve();
+  private lastReplan: Promise<unknown> = Promise.resolve();
 
   constructor(context: Context, signal: AbortSignal) {
-    this.#context = context;
-    this.#signal = signal;
-    this.#demands = new Demands(context.settings.planner);
-    for (const event of presentEvents(context)) this.#cluster.apply(event);
-    context.onEvent((event) => this.#cluster.apply(event));
+    this.context = context;
+    this.signal = signal;
+    this.demands = new Demands(context.settings.planner);
+    for (const event of presentEvents(context)) this.cluster.apply(event);
+    context.onEvent((event) => this.cluster.apply(event));
   }
 
   /** Waits for the first plan of a spec, so that no pod is made without its advice. Later ones end with `onReplan`. */
   async planOf(run: TestRun, pods: () => PodView[], onReplan: () => void): Promise<Plan | undefined> {
     const uid = run.metadata.uid!;
-    const known = this.#tracked.get(uid);
+    const known = this.tracked.get(uid);
     if (!known || known.run.metadata.generation !== run.metadata.generation) {
       if (!run.status?.tests && faultOf(run.spec)) return undefined;
       const tracked: Tracked = { run, pods, queued: false };
-      this.#tracked.set(uid, tracked);
-      await this.#plan(tracked);
+      this.tracked.set(uid, tracked);
+      await this.plan(tracked);
       return tracked.plan;
     }
     known.run = run;
-    if (known.plan && !known.queued && this.#context.nowSeconds() >= replanSeconds(known.plan, run)) {
+    if (known.plan && !known.queued && this.context.nowSeconds() >= replanSeconds(known.plan, run)) {
       known.queued = true;
-      this.#lastReplan = this.#lastReplan.then(async () => {
+      this.lastReplan = this.lastReplan.then(async () => {
         const begunSeconds = monotonicSeconds();
-        await this.#plan(known);
+        await this.plan(known);
         known.queued = false;
         onReplan();
-        await sleep(REST_RATIO * (monotonicSeconds() - begunSeconds), this.#signal);
+        await sleep(REST_RATIO * (monotonicSeconds() - begunSeconds), this.signal);
       });
     }
     return known.plan;
@@ -77,33 +77,33 @@ export class Plans {
 
   /** For a pod that has just appeared. A new attempt goes by its test's advice until the next plan. */
   advise({ uid, name, testRunUid }: PodView, { metadata }: V1Pod): void {
-    const plan = this.#tracked.get(testRunUid ?? '')?.plan;
+    const plan = this.tracked.get(testRunUid ?? '')?.plan;
     const planned = plan?.pods.get(name) ?? plan?.tests.get(metadata?.labels?.[LABELS.test] ?? '');
-    if (planned) this.#context.send({ type: 'advice', uid, advice: planned.advice });
+    if (planned) this.context.send({ type: 'advice', uid, advice: planned.advice });
   }
 
   /** Also frees what the run had reserved. */
   forget(testRunUid: string): void {
-    if (this.#tracked.delete(testRunUid)) this.#context.send({ type: 'upcoming', testRunUid, tests: [] });
+    if (this.tracked.delete(testRunUid)) this.context.send({ type: 'upcoming', testRunUid, tests: [] });
   }
 
-  async #plan(tracked: Tracked): Promise<void> {
-    const { settings, adoption, log } = this.#context;
+  private async plan(tracked: Tracked): Promise<void> {
+    const { settings, adoption, log } = this.context;
     const { run } = tracked;
     const testRunUid = run.metadata.uid!;
-    const isWanted = (): boolean => this.#tracked.get(testRunUid) === tracked && !this.#signal.aborted;
+    const isWanted = (): boolean => this.tracked.get(testRunUid) === tracked && !this.signal.aborted;
     if (!isWanted()) return;
     const untilSeconds = monotonicSeconds() + (tracked.plan ? REPLAN_TIME_BOX_SECONDS : TIME_BOX_SECONDS);
     try {
       const planning = {
         admitting: adoption,
         settings: settings.planner,
-        demands: this.#demands,
-        snapshot: this.#currentSnapshot(),
-        nowSeconds: this.#context.nowSeconds(),
+        demands: this.demands,
+        snapshot: this.currentSnapshot(),
+        nowSeconds: this.context.nowSeconds(),
       };
       const expired = (): boolean => monotonicSeconds() > untilSeconds || !isWanted();
-      tracked.plan = await this.#inSlices(planRun(run, planning, { expired, previous: tracked.plan }));
+      tracked.plan = await this.inSlices(planRun(run, planning, { expired, previous: tracked.plan }));
     } catch (error) {
       // A template that the API server has yet to check can hold anything. Tests run without a plan too.
       log.warn({ testRun: keyOf(refOf(run)), err: error }, 'could not plan a TestRun');
@@ -112,22 +112,22 @@ export class Plans {
     if (!isWanted()) return;
     const pods = new Map(tracked.pods().map((pod) => [pod.name, pod]));
     for (const [name, { advice }] of tracked.plan.pods)
-      if (pods.has(name)) this.#context.send({ type: 'advice', uid: pods.get(name)!.uid, advice });
-    this.#context.send({ type: 'upcoming', testRunUid, tests: upcomingOf(tracked.plan, (name) => pods.has(name)) });
+      if (pods.has(name)) this.context.send({ type: 'advice', uid: pods.get(name)!.uid, advice });
+    this.context.send({ type: 'upcoming', testRunUid, tests: upcomingOf(tracked.plan, (name) => pods.has(name)) });
   }
 
-  #currentSnapshot(): Snapshot {
+  private currentSnapshot(): Snapshot {
     const begunSeconds = monotonicSeconds();
-    if (this.#snapshot && begunSeconds < this.#snapshot.untilSeconds) return this.#snapshot.value;
-    const value = this.#cluster.snapshot(this.#context.engine.outlooks(this.#context.nowSeconds()));
-    this.#snapshot = { value, untilSeconds: begunSeconds + (monotonicSeconds() - begunSeconds) / SNAPSHOT_SHARE };
+    if (this.snapshot && begunSeconds < this.snapshot.untilSeconds) return this.snapshot.value;
+    const value = this.cluster.snapshot(this.context.engine.outlooks(this.context.nowSeconds()));
+    this.snapshot = { value, untilSeconds: begunSeconds + (monotonicSeconds() - begunSeconds) / SNAPSHOT_SHARE };
     return value;
   }
 
   /** All work shares one line, so that each turn of the event loop runs one slice in all. */
-  async #inSlices<Result>(work: Work<Result>): Promise<Result> {
+  private async inSlices<Result>(work: Work<Result>): Promise<Result> {
     for (;;) {
-      await (this.#lastSlice = this.#lastSlice.then(() => setImmediate()));
+      await (this.lastSlice = this.lastSlice.then(() => setImmediate()));
       const untilSeconds = monotonicSeconds() + SLICE_SECONDS;
       do {
         const step = work.next();

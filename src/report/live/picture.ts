@@ -39,14 +39,14 @@ export class Picture {
   /** By node, oldest first. */
   readonly observed = new Map<string, Observation[]>();
   /** Tests' pods, in the order of their deletion. */
-  readonly #deleted = new Map<string, Tracked & { deletedSeconds: number; account: Account }>();
-  readonly #demands: Demands;
-  readonly #accounting: Accounting;
+  private readonly deleted = new Map<string, Tracked & { deletedSeconds: number; account: Account }>();
+  private readonly demands: Demands;
+  private readonly accounting: Accounting;
 
   constructor(planner: PlannerSettings, surroundings: Omit<Accounting, 'library'> = {}) {
     this.planner = planner;
-    this.#demands = new Demands(planner);
-    this.#accounting = { ...surroundings, library: this.library };
+    this.demands = new Demands(planner);
+    this.accounting = { ...surroundings, library: this.library };
   }
 
   setProfile(name: string, profile: Profile | undefined): void {
@@ -59,7 +59,7 @@ export class Picture {
 
   demandOf(view: PodView): Demand {
     const query = queryOf(view, this.nodes.get(view.node ?? '')?.nodeClass);
-    return this.#demands.of(view, query && this.library.evidence(query));
+    return this.demands.of(view, query && this.library.evidence(query));
   }
 
   setPod(pod: V1Pod, view: PodView): void {
@@ -77,24 +77,24 @@ export class Picture {
     this.pods.delete(uid);
     if (!tracked || tracked.view.role === 'other') return;
     const view: PodView = { ...tracked.view, phase: 'ended', endedSeconds: tracked.view.endedSeconds ?? nowSeconds };
-    const account = accountOf(tracked.pod, view, this.#accounting, nowSeconds, true);
-    this.#deleted.set(uid, { ...tracked, view, account, deletedSeconds: nowSeconds });
-    for (const [oldest, { deletedSeconds }] of this.#deleted) {
-      if (this.#deleted.size <= MAX_DELETED_PODS && deletedSeconds > nowSeconds - MEMORY_SECONDS) break;
-      this.#deleted.delete(oldest);
+    const account = accountOf(tracked.pod, view, this.accounting, nowSeconds, true);
+    this.deleted.set(uid, { ...tracked, view, account, deletedSeconds: nowSeconds });
+    for (const [oldest, { deletedSeconds }] of this.deleted) {
+      if (this.deleted.size <= MAX_DELETED_PODS && deletedSeconds > nowSeconds - MEMORY_SECONDS) break;
+      this.deleted.delete(oldest);
     }
   }
 
   /** Those that exist, and the tests among those lately deleted. */
   allPods(): Tracked[] {
-    return [...this.#deleted.values(), ...this.pods.values()];
+    return [...this.deleted.values(), ...this.pods.values()];
   }
 
   accounts(nowSeconds: number): Account[] {
     const tests = [...this.pods.values()].filter(({ view }) => view.role !== 'other');
     return [
-      ...[...this.#deleted.values()].map(({ account }) => account),
-      ...tests.map(({ pod, view }) => accountOf(pod, view, this.#accounting, nowSeconds)),
+      ...[...this.deleted.values()].map(({ account }) => account),
+      ...tests.map(({ pod, view }) => accountOf(pod, view, this.accounting, nowSeconds)),
     ];
   }
 

@@ -24,31 +24,31 @@ export interface CardStyle<Item> {
 /** A grid of charts by name. Only those near the screen exist, so a thousand cost little more than ten. */
 export class Cards<Item extends Named> {
   readonly root: HTMLElement;
-  readonly #style: CardStyle<Item>;
-  readonly #cards = new Map<string, Card<Item>>();
-  readonly #cardOf = new WeakMap<Element, Card<Item>>();
-  readonly #observer = new IntersectionObserver((entries) => entries.forEach((entry) => this.#onScroll(entry)), {
+  private readonly style: CardStyle<Item>;
+  private readonly cards = new Map<string, Card<Item>>();
+  private readonly cardOf = new WeakMap<Element, Card<Item>>();
+  private readonly observer = new IntersectionObserver((entries) => entries.forEach((entry) => this.onScroll(entry)), {
     rootMargin: '300px',
   });
 
   constructor(style: CardStyle<Item>) {
-    this.#style = style;
+    this.style = style;
     this.root = element('div', `cards ${style.className}`);
   }
 
   show(items: readonly Item[]): void {
     const names = new Set(items.map((item) => item.name));
-    for (const [name, card] of this.#cards) {
+    for (const [name, card] of this.cards) {
       if (names.has(name)) continue;
-      this.#observer.unobserve(card.root);
-      this.#cardOf.delete(card.root);
+      this.observer.unobserve(card.root);
+      this.cardOf.delete(card.root);
       card.chart?.dispose();
-      this.#cards.delete(name);
+      this.cards.delete(name);
     }
     const cards = items.map((item) => {
-      const card = this.#cards.get(item.name) ?? this.#create(item);
+      const card = this.cards.get(item.name) ?? this.create(item);
       card.item = item;
-      card.host.style.height = `${this.#style.heightPixels(item)}px`;
+      card.host.style.height = `${this.style.heightPixels(item)}px`;
       setText(card.detail, item.detail ?? '');
       return card;
     });
@@ -56,32 +56,32 @@ export class Cards<Item extends Named> {
       this.root,
       cards.map((card) => card.root),
     );
-    for (const { chart, item } of cards) if (chart) this.#style.draw(chart, item);
+    for (const { chart, item } of cards) if (chart) this.style.draw(chart, item);
   }
 
   reveal(name: string): void {
-    const root = this.#cards.get(name)?.root;
+    const root = this.cards.get(name)?.root;
     root?.scrollIntoView({ block: 'center' });
     root?.focus({ preventScroll: true });
   }
 
-  #create(item: Item): Card<Item> {
+  private create(item: Item): Card<Item> {
     const [detail, host] = [element('span', 'muted'), element('div', 'chart')];
     const root = element('article', 'card', element('header', '', element('h3', '', item.name), detail), host);
     root.tabIndex = -1;
     const card = { item, root, detail, host };
-    this.#cards.set(item.name, card);
-    this.#cardOf.set(root, card);
-    this.#observer.observe(root);
+    this.cards.set(item.name, card);
+    this.cardOf.set(root, card);
+    this.observer.observe(root);
     return card;
   }
 
-  #onScroll({ target, isIntersecting }: IntersectionObserverEntry): void {
-    const card = this.#cardOf.get(target);
+  private onScroll({ target, isIntersecting }: IntersectionObserverEntry): void {
+    const card = this.cardOf.get(target);
     if (!card) return;
     card.chart?.dispose();
     card.chart = isIntersecting ? createChart(card.host) : undefined;
-    if (card.chart) this.#style.draw(card.chart, card.item);
+    if (card.chart) this.style.draw(card.chart, card.item);
   }
 }
 

@@ -13,22 +13,22 @@ const MAX_HEIGHT_PIXELS = 400;
 /** Every node's load at a glance: a row for each node, stronger in colour where it is fuller. */
 export class Heatmap {
   readonly root = element('div', 'chart heatmap');
-  #chart?: kit.Chart;
-  #names: string[] = [];
-  readonly #onPick: (node: string) => void;
+  private chart?: kit.Chart;
+  private names: string[] = [];
+  private readonly onPick: (node: string) => void;
 
   constructor(onPick: (node: string) => void) {
-    this.#onPick = onPick;
+    this.onPick = onPick;
   }
 
   show(nodes: readonly NodeTimeline[], { clock, span, resource, unit }: Viewport): void {
     const rowPixels = Math.min(kit.LABEL_PIXELS, MAX_HEIGHT_PIXELS / nodes.length);
     this.root.style.height = `${rowPixels * nodes.length + 44}px`;
-    if (!this.#chart) {
-      this.#chart = kit.createChart(this.root);
-      this.#chart.on('click', ({ dataIndex }) => this.#onPick(this.#names[dataIndex]!));
+    if (!this.chart) {
+      this.chart = kit.createChart(this.root);
+      this.chart.on('click', ({ dataIndex }) => this.onPick(this.names[dataIndex]!));
     }
-    this.#names = nodes.map((node) => node.name);
+    this.names = nodes.map((node) => node.name);
 
     const edges = evenEdges(...span, SLOTS);
     const loads = nodes.map(({ bookings }) =>
@@ -60,11 +60,11 @@ export class Heatmap {
       { label: 'Highest', value: kit.formatAmount(unit, highest(loads[row]!)) },
     ];
 
-    const labelPixels = kit.labelPixels(this.#chart, this.#names);
-    kit.draw(this.#chart, {
+    const labelPixels = kit.labelPixels(this.chart, this.names);
+    kit.draw(this.chart, {
       grid: { left: labelPixels + 12, right: 16, top: 20, bottom: 24, outerBoundsMode: 'none' },
-      xAxis: kit.timeAxis(clock, span, this.#chart.getWidth() - labelPixels),
-      yAxis: kit.nameAxis(this.#names, labelPixels, rowPixels),
+      xAxis: kit.timeAxis(clock, span, this.chart.getWidth() - labelPixels),
+      yAxis: kit.nameAxis(this.names, labelPixels, rowPixels),
       tooltip: kit.tooltip<{ dataIndex: number }>('item', ({ dataIndex }) => describe(dataIndex)),
       series: [kit.shapes('rows', [...nodes.keys()], rowShape), kit.rules([kit.nowRule(clock, 'now')])],
     });
@@ -74,26 +74,26 @@ export class Heatmap {
 /** A slider over the whole span, which shows all nodes' load and picks the part that the charts show. */
 export class Zoom {
   readonly root = element('div', 'chart zoom');
-  #chart?: kit.Chart;
-  #percents = { start: 0, end: 100 };
-  readonly #onChange: () => void;
+  private chart?: kit.Chart;
+  private percents = { start: 0, end: 100 };
+  private readonly onChange: () => void;
 
   constructor(onChange: () => void) {
-    this.#onChange = onChange;
+    this.onChange = onChange;
   }
 
   /** Returns the part of `span` that the reader has picked. */
   show(nodes: readonly NodeTimeline[], { clock, span, resource }: Viewport): kit.Span {
-    if (!this.#chart) {
-      this.#chart = kit.createChart(this.root);
-      this.#chart.on('datazoom', (event) => {
+    if (!this.chart) {
+      this.chart = kit.createChart(this.root);
+      this.chart.on('datazoom', (event) => {
         const { start, end } = event as { start: number; end: number };
-        this.#percents = { start, end };
-        this.#onChange();
+        this.percents = { start, end };
+        this.onChange();
       });
     }
     const at = (percent: number): number => span[0] + ((span[1] - span[0]) * percent) / 100;
-    const picked: kit.Span = [at(this.#percents.start), at(this.#percents.end)];
+    const picked: kit.Span = [at(this.percents.start), at(this.percents.end)];
     // Drawing would take the handle out of the reader's hand.
     if (this.root.matches(':active')) return picked;
     const edges = evenEdges(...span, 200);
@@ -103,13 +103,13 @@ export class Zoom {
       lineStyle: { opacity: 0 },
       areaStyle: { color: kit.colour(name), opacity: 0.35 },
     });
-    kit.draw(this.#chart, {
+    kit.draw(this.chart, {
       xAxis: { show: false, min: span[0], max: span[1] },
       yAxis: { show: false },
       series: [{ id: 'total', type: 'line', symbol: 'none', lineStyle: { opacity: 0 }, data }],
       dataZoom: {
         type: 'slider',
-        ...this.#percents,
+        ...this.percents,
         left: 6,
         right: 10,
         top: 2,

@@ -73,9 +73,9 @@ export function nodeSamples(node: string, series: readonly Series[]): NodeSample
 /** One container or node over time, restarts included. */
 class CgroupSeries {
   readonly rates: readonly Rate[];
-  readonly #memory: readonly Point[];
-  #rateIndex = 0;
-  #memoryIndex = 0;
+  private readonly memory: readonly Point[];
+  private rateIndex = 0;
+  private memoryIndex = 0;
 
   constructor(series: readonly Series[], startedSeconds?: number) {
     const [first = [], ...later] = withoutDuplicates(series, CPU_METRIC);
@@ -85,16 +85,16 @@ class CgroupSeries {
       ? [[startedSeconds, 0], ...first.filter(([seconds]) => seconds >= startedSeconds + MIN_FIRST_WINDOW_SECONDS)]
       : first;
     this.rates = [begun, ...later].flatMap(ratesOf);
-    this.#memory = withoutDuplicates(series, MEMORY_METRIC).flat();
+    this.memory = withoutDuplicates(series, MEMORY_METRIC).flat();
   }
 
   /** What it used just before a time, if that was measured. Times must not go back from one call to the next. */
   usageUpTo(seconds: number): Usage | undefined {
-    while ((this.rates[this.#rateIndex]?.toSeconds ?? Infinity) < seconds) this.#rateIndex++;
-    while ((this.#memory[this.#memoryIndex + 1]?.[0] ?? Infinity) <= seconds) this.#memoryIndex++;
-    const rate = this.rates[this.#rateIndex];
+    while ((this.rates[this.rateIndex]?.toSeconds ?? Infinity) < seconds) this.rateIndex++;
+    while ((this.memory[this.memoryIndex + 1]?.[0] ?? Infinity) <= seconds) this.memoryIndex++;
+    const rate = this.rates[this.rateIndex];
     if (!rate || rate.fromSeconds >= seconds) return undefined;
-    const [readSeconds, bytes] = this.#memory[this.#memoryIndex] ?? [Infinity, 0];
+    const [readSeconds, bytes] = this.memory[this.memoryIndex] ?? [Infinity, 0];
     const memoryBytes = Math.abs(seconds - readSeconds) <= MEMORY_REACH_SECONDS && bytes > 0 ? bytes : undefined;
     return { cpuCores: rate.cpuCores, memoryBytes };
   }

@@ -41,36 +41,36 @@ const replySchema = z.object({
 export class PrometheusClient {
   /** Its address without credentials, for messages. */
   readonly name: string;
-  readonly #settings: PrometheusSettings;
-  readonly #url: URL;
-  readonly #connections: http.Agent;
+  private readonly settings: PrometheusSettings;
+  private readonly url: URL;
+  private readonly connections: http.Agent;
 
   constructor(settings: PrometheusSettings) {
-    this.#settings = settings;
-    this.#url = new URL(settings.url);
-    const path = this.#url.pathname.replace(/\/+$/, '');
-    this.name = `Prometheus at ${this.#url.origin}${path}`;
-    this.#url.pathname = `${path}/api/v1/query`;
-    const { Agent } = this.#url.protocol === 'http:' ? http : https;
-    this.#connections = new Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS });
+    this.settings = settings;
+    this.url = new URL(settings.url);
+    const path = this.url.pathname.replace(/\/+$/, '');
+    this.name = `Prometheus at ${this.url.origin}${path}`;
+    this.url.pathname = `${path}/api/v1/query`;
+    const { Agent } = this.url.protocol === 'http:' ? http : https;
+    this.connections = new Agent({ keepAlive: true, maxSockets: MAX_CONNECTIONS });
   }
 
   /** A PromQL selector that includes the user's extra labels. Values stay text, whatever they hold. */
   selector(matchers: Matchers): string {
-    const all = [...Object.entries(matchers), ...Object.entries(this.#settings.labels)];
+    const all = [...Object.entries(matchers), ...Object.entries(this.settings.labels)];
     return `{${all.map(([label, wanted]) => label + condition(wanted)).join(',')}}`;
   }
 
   /** An instant query, at Prometheus's own present unless a time is given. A range selector gives raw samples. */
   async query(promql: string, signal: AbortSignal, atSeconds?: number): Promise<Series[]> {
     const form = new URLSearchParams({ query: promql, ...(atSeconds !== undefined && { time: String(atSeconds) }) });
-    const { caFile } = this.#settings;
+    const { caFile } = this.settings;
     const ca = caFile === undefined ? undefined : await readText(caFile);
-    const options = { agent: this.#connections, headers: await this.#headers(), ca, signal };
+    const options = { agent: this.connections, headers: await this.headers(), ca, signal };
     let response: IncomingMessage;
     let body: string;
     try {
-      response = await post(this.#url, options, form.toString());
+      response = await post(this.url, options, form.toString());
       body = await readBody(response, MAX_MEBIBYTES);
     } catch (error) {
       if (error instanceof TooLargeError) throw new TooLargeError(`${this.name}: ${error.message}`);
@@ -90,12 +90,12 @@ export class PrometheusClient {
   }
 
   close(): void {
-    this.#connections.destroy();
+    this.connections.destroy();
   }
 
-  async #headers(): Promise<Record<string, string>> {
-    const { bearerTokenFile, basicAuth, headerFiles } = this.#settings;
-    const headers: Record<string, string> = { 'user-agent': 'past', ...this.#settings.headers };
+  private async headers(): Promise<Record<string, string>> {
+    const { bearerTokenFile, basicAuth, headerFiles } = this.settings;
+    const headers: Record<string, string> = { 'user-agent': 'past', ...this.settings.headers };
     for (const [name, file] of Object.entries(headerFiles)) headers[name] = await readLine(file);
     if (bearerTokenFile !== undefined) headers.authorization = `Bearer ${await readLine(bearerTokenFile)}`;
     if (basicAuth) {

@@ -98,35 +98,35 @@ async function whyEmpty(client: PrometheusClient, { namespace }: PastQuery): Pro
 
 /** Sorts series into pods, and hands over each pod once no more of it can come. */
 class Records {
-  readonly #query: PastQuery;
-  readonly #byName = new Map<string, PodRecord[]>();
+  private readonly query: PastQuery;
+  private readonly byName = new Map<string, PodRecord[]>();
   /** kube-state-metrics reports a finished pod until it is deleted. */
-  readonly #done = new Set<string>();
-  #piece = 0;
+  private readonly done = new Set<string>();
+  private piece = 0;
   /** Prometheus may have kept less than was asked for. */
-  #firstSeconds = Infinity;
-  #count = 0;
+  private firstSeconds = Infinity;
+  private count = 0;
 
   constructor(query: PastQuery) {
-    this.#query = query;
+    this.query = query;
   }
 
   get hasUsage(): boolean {
-    return this.#firstSeconds < Infinity;
+    return this.firstSeconds < Infinity;
   }
 
   add({ usage, facts }: Piece): void {
-    const piece = ++this.#piece;
+    const piece = ++this.piece;
     for (const series of usage) {
-      const record = this.#recordOf(series.labels.pod, uidOf(series));
+      const record = this.recordOf(series.labels.pod, uidOf(series));
       if (!record) continue;
       record.addUsage(series);
       record.usedPiece = piece;
-      this.#firstSeconds = Math.min(this.#firstSeconds, series.points[0]?.[0] ?? Infinity);
+      this.firstSeconds = Math.min(this.firstSeconds, series.points[0]?.[0] ?? Infinity);
     }
     facts.forEach((all, index) => {
       for (const { labels, points } of all) {
-        const record = points[0] && this.#recordOf(labels.pod, labels.uid);
+        const record = points[0] && this.recordOf(labels.pod, labels.uid);
         if (!record) continue;
         record.facts.seen = true;
         POD_METRICS[index]!.read(record.facts, labels, points[0]![1]);
@@ -138,31 +138,31 @@ class Records {
   }
 
   flush(isOver: (record: PodRecord) => boolean): void {
-    const span = { fromSeconds: this.#firstSeconds, toSeconds: this.#query.toSeconds };
-    for (const [name, records] of this.#byName) {
+    const span = { fromSeconds: this.firstSeconds, toSeconds: this.query.toSeconds };
+    for (const [name, records] of this.byName) {
       for (const record of records.filter(isOver)) {
         records.splice(records.indexOf(record), 1);
-        if (record.facts.completedSeconds !== undefined) this.#done.add(record.uid ?? name);
-        const pod = record.toPastPod(span, this.#query.keys);
-        if (pod) this.#query.onPod(pod);
+        if (record.facts.completedSeconds !== undefined) this.done.add(record.uid ?? name);
+        const pod = record.toPastPod(span, this.query.keys);
+        if (pod) this.query.onPod(pod);
       }
-      if (records.length === 0) this.#byName.delete(name);
+      if (records.length === 0) this.byName.delete(name);
     }
   }
 
   /** Names are reused, so the uid decides where both sides have one. */
-  #recordOf(name: string | undefined, uid: string | undefined): PodRecord | undefined {
-    if (name === undefined || this.#done.has(uid ?? name)) return undefined;
-    const records = this.#byName.get(name) ?? [];
+  private recordOf(name: string | undefined, uid: string | undefined): PodRecord | undefined {
+    if (name === undefined || this.done.has(uid ?? name)) return undefined;
+    const records = this.byName.get(name) ?? [];
     let record = records.findLast((known) => uid === undefined || (known.uid ?? uid) === uid);
     if (!record) {
-      if (++this.#count > MAX_PODS)
+      if (++this.count > MAX_PODS)
         throw new UserError(`that time holds more than ${MAX_PODS.toLocaleString('en-US')} pods; ask for less of it`);
-      record = new PodRecord(this.#query.namespace, name);
-      this.#byName.set(name, [...records, record]);
+      record = new PodRecord(this.query.namespace, name);
+      this.byName.set(name, [...records, record]);
     }
     record.uid ??= uid;
-    record.seenPiece = this.#piece;
+    record.seenPiece = this.piece;
     return record;
   }
 }

@@ -18,23 +18,23 @@ export interface Span {
 /** All that has been read of one pod so far. */
 export class PodRecord {
   readonly facts = new PodFacts();
-  readonly #namespace: string;
+  private readonly namespace: string;
   readonly name: string;
   uid: string | undefined;
   /** The last piece of time in which it had usage, and the last in which it was seen at all. */
   usedPiece = -1;
   seenPiece = -1;
-  readonly #series = new Map<string, { labels: Series['labels']; points: Point[] }>();
+  private readonly series = new Map<string, { labels: Series['labels']; points: Point[] }>();
 
   constructor(namespace: string, name: string) {
-    this.#namespace = namespace;
+    this.namespace = namespace;
     this.name = name;
   }
 
   addUsage({ labels, points }: Series): void {
     const key = JSON.stringify(labels);
-    const kept = this.#series.get(key) ?? { labels, points: [] };
-    this.#series.set(key, kept);
+    const kept = this.series.get(key) ?? { labels, points: [] };
+    this.series.set(key, kept);
     // A point on the border of two pieces comes with both.
     for (const point of points) if (point[0] > (kept.points.at(-1)?.[0] ?? 0)) kept.points.push(point);
   }
@@ -42,7 +42,7 @@ export class PodRecord {
   /** Undefined for a pod that did not run within the span. */
   toPastPod(span: Span, keys: MetadataKeys): PastPod | undefined {
     const { facts } = this;
-    const series = usersContainers([...this.#series.values()]);
+    const series = usersContainers([...this.series.values()]);
     const counters = series.filter(({ labels, points }) => labels.__name__ === CPU_METRIC && points.length > 0);
     const containers = [...groupBy(counters, ({ labels }) => labels.container!)].map(([name, group]) =>
       lifeOf(name, group, facts.startedSeconds.get(name)),
@@ -62,7 +62,7 @@ export class PodRecord {
         : firstSeconds - span.fromSeconds < MAX_SPACING_SECONDS);
     const missesEnd = facts.completedSeconds === undefined && span.toSeconds - guessedEndSeconds < MAX_SPACING_SECONDS;
 
-    const identity = { namespace: this.#namespace, name: this.name, uid: this.uid ?? `${this.name}@${startedSeconds}` };
+    const identity = { namespace: this.namespace, name: this.name, uid: this.uid ?? `${this.name}@${startedSeconds}` };
     const names = containers.map(({ name }) => name);
     return {
       pod: facts.toPod(identity, names, keys),

@@ -16,49 +16,49 @@ export class PrometheusSource implements UsageSource {
   readonly intervalSeconds = 10;
   readonly timeoutSeconds = 30;
   readonly patienceSeconds = 90;
-  readonly #client: PrometheusClient;
-  readonly #nowSeconds: () => number;
+  private readonly client: PrometheusClient;
+  private readonly nowSeconds: () => number;
 
   constructor(client: PrometheusClient, nowSeconds: () => number) {
-    this.#client = client;
-    this.#nowSeconds = nowSeconds;
+    this.client = client;
+    this.nowSeconds = nowSeconds;
   }
 
   reads({ pods, nodes }: Wanted): Read[] {
     const reads: Read[] = [];
     for (let first = 0; first < pods.length; first += PODS_PER_QUERY) {
       const batch = pods.slice(first, first + PODS_PER_QUERY);
-      reads.push({ key: `pods from ${first}`, run: (signal) => this.#readPods(batch, signal) });
+      reads.push({ key: `pods from ${first}`, run: (signal) => this.readPods(batch, signal) });
     }
-    if (nodes.length > 0) reads.push({ key: 'nodes', run: (signal) => this.#readNodes(nodes, signal) });
+    if (nodes.length > 0) reads.push({ key: 'nodes', run: (signal) => this.readNodes(nodes, signal) });
     return reads;
   }
 
   close(): void {
-    this.#client.close();
+    this.client.close();
   }
 
-  async #readPods(pods: readonly WatchedPod[], signal: AbortSignal): Promise<Samples> {
-    const sinceSeconds = this.#nowSeconds() - RANGE_SECONDS;
+  private async readPods(pods: readonly WatchedPod[], signal: AbortSignal): Promise<Samples> {
+    const sinceSeconds = this.nowSeconds() - RANGE_SECONDS;
     const namespace = [...new Set(pods.map((pod) => pod.namespace))];
-    const series = await this.#recent({ namespace, pod: pods.map((pod) => pod.name), ...CONTAINERS }, signal);
+    const series = await this.recent({ namespace, pod: pods.map((pod) => pod.name), ...CONTAINERS }, signal);
     const byPod = groupBy(series, ({ labels }) => keyOf({ namespace: labels.namespace, name: labels.pod ?? '' }));
     return { pods: pods.flatMap((pod) => podSamples(pod, byPod.get(keyOf(pod)) ?? [], sinceSeconds)), nodes: [] };
   }
 
-  async #readNodes(nodes: readonly string[], signal: AbortSignal): Promise<Samples> {
+  private async readNodes(nodes: readonly string[], signal: AbortSignal): Promise<Samples> {
     // The kubelet does not name its node; scrape configurations add one of these labels.
-    const series = await this.#recent({ id: '/' }, signal);
+    const series = await this.recent({ id: '/' }, signal);
     const byNode = groupBy(series, ({ labels }) => labels.node ?? labels.instance ?? '');
     return { pods: [], nodes: nodes.flatMap((node) => nodeSamples(node, byNode.get(node) ?? [])) };
   }
 
-  async #recent(matchers: Matchers, signal: AbortSignal): Promise<Series[]> {
+  private async recent(matchers: Matchers, signal: AbortSignal): Promise<Series[]> {
     // Samples carry their node's time, which may be ahead. Some services refuse a pattern for the metric's name.
-    const atSeconds = this.#nowSeconds() + SKEW_SECONDS;
+    const atSeconds = this.nowSeconds() + SKEW_SECONDS;
     const queries = [CPU_METRIC, MEMORY_METRIC].map((metric) =>
-      this.#client.query(
-        `${metric}${this.#client.selector(matchers)}[${RANGE_SECONDS + SKEW_SECONDS}s]`,
+      this.client.query(
+        `${metric}${this.client.selector(matchers)}[${RANGE_SECONDS + SKEW_SECONDS}s]`,
         signal,
         atSeconds,
       ),

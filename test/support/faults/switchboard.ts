@@ -15,7 +15,7 @@ import { isReady, type Past } from '../past.ts';
 export class Switchboard {
   /** Runs once, when the next bind arrives: its pod has been filtered, and no replica has heard of the bind. */
   beforeBind?: () => Promise<unknown>;
-  #turn = 0;
+  private turn = 0;
 
   async listen(cluster: ControlPlane, past: Past, port: number): Promise<void> {
     const { signal } = cluster.sandbox;
@@ -34,7 +34,7 @@ export class Switchboard {
         await act?.();
       }
       const ready = endpoints.filter((endpoint) => endpoint.ready);
-      return ready[this.#turn++ % ready.length].call(verb, body);
+      return ready[this.turn++ % ready.length].call(verb, body);
     };
     const keys = keysOf(await readSecret(cluster.client, DEFAULT_NAMESPACE, TLS_SECRETS.operator));
     const server = createServer({ ...keys, requestCert: true }, (request, response) => {

@@ -27,7 +27,7 @@ export class World {
   writes = 0;
   expired = false;
   facts: Partial<Facts> = {};
-  #version = 1;
+  private version = 1;
 
   constructor(run: TestRun) {
     this.run = run;
@@ -37,7 +37,7 @@ export class World {
     const { metadata } = this.run;
     this.run = {
       ...this.run,
-      metadata: { ...metadata, generation: metadata.generation! + 1, resourceVersion: String(++this.#version) },
+      metadata: { ...metadata, generation: metadata.generation! + 1, resourceVersion: String(++this.version) },
       spec: { ...this.run.spec, ...spec },
     };
   }
@@ -45,7 +45,7 @@ export class World {
   change(name: string, change: (pod: any) => void): void {
     const pod = stored(this.pods.get(name));
     change(pod);
-    pod.metadata.resourceVersion = String(++this.#version);
+    pod.metadata.resourceVersion = String(++this.version);
     this.pods = new Map(this.pods).set(name, pod);
     const { deletionTimestamp, finalizers } = pod.metadata;
     if (deletionTimestamp && finalizers.length === 0 && pod.status.phase !== 'Running') this.pods.delete(name);
@@ -87,7 +87,7 @@ export class World {
       absent: new Set(absent),
       refusals: new Map(),
       standing: {},
-      chooseShards: () => 1 + (this.#version % 3),
+      chooseShards: () => 1 + (this.version % 3),
       nowSeconds: this.nowSeconds,
       ...this.facts,
     });
@@ -101,7 +101,7 @@ export class World {
     if (from.metadata.resourceVersion !== this.run.metadata.resourceVersion) return false;
     if (JSON.stringify(status) === JSON.stringify(this.run.status)) return true;
     this.writes++;
-    const metadata = { ...this.run.metadata, resourceVersion: String(++this.#version) };
+    const metadata = { ...this.run.metadata, resourceVersion: String(++this.version) };
     this.run = { ...this.run, metadata, status: stored(status) };
     return true;
   }
@@ -109,7 +109,7 @@ export class World {
   take(step: Step): void {
     this.writes++;
     if (step.type === 'expire') this.expired = true;
-    else if (step.type === 'create') this.#create(buildPod(this.run, step.test, step.entry));
+    else if (step.type === 'create') this.create(buildPod(this.run, step.test, step.entry));
     else {
       const { name, uid, resourceVersion } = step.pod;
       const metadata = this.pods.get(name)?.metadata;
@@ -152,9 +152,9 @@ export class World {
     this.settle();
   }
 
-  #create(pod: any): void {
+  private create(pod: any): void {
     if (this.pods.has(pod.metadata.name)) return;
-    const metadata = { ...pod.metadata, uid: `pod-${++this.#version}`, resourceVersion: String(this.#version) };
+    const metadata = { ...pod.metadata, uid: `pod-${++this.version}`, resourceVersion: String(this.version) };
     this.pods = new Map(this.pods).set(metadata.name, stored({ ...pod, metadata, status: { phase: 'Pending' } }));
   }
 }
