@@ -2,7 +2,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDuration } from '../api/duration.ts';
 import { messageOf } from '../api/errors.ts';
 import { parseQuantity } from '../api/quantity.ts';
@@ -10,9 +10,13 @@ import { MEBIBYTE } from '../api/resources.ts';
 import type { Report } from '../report/model.ts';
 import { printable } from '../report/terminal.ts';
 
+export function choiceOption(flags: string, description: string, choices: readonly string[]): Option {
+  return new Option(flags, description).choices(choices);
+}
+
 /** `-o, --output`. The first format is the default. */
 export function outputOption(...formats: [string, ...string[]]): Option {
-  return new Option('-o, --output <format>', 'output format').choices(formats).default(formats[0]);
+  return choiceOption('-o, --output <format>', 'output format', formats).default(formats[0]);
 }
 
 /** Prints to standard output. JSON is indented for a terminal only. */
@@ -93,4 +97,17 @@ export function integerArgument(min: number, max: number): (text: string) => num
 /** A whole number from one to a million. */
 export function countArgument(text: string): number {
   return integerArgument(1, 1_000_000)(text);
+}
+
+/** For an option that may be given several times. */
+export function repeatedArgument(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+/** The size of each simulated node. */
+export function addNodeSizeOptions(command: Command): Command {
+  const memory = new Option('--node-memory <quantity>', 'memory of each node').argParser(memoryArgument);
+  return command
+    .option('--node-cpu <cores>', 'cores of each node', cpuArgument, 8)
+    .addOption(memory.default(parseQuantity('16Gi'), '16Gi'));
 }

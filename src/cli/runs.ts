@@ -1,9 +1,9 @@
 // Options that the commands which make runs share.
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { Run } from '../profile/run.ts';
 import { TIME_UNITS } from '../usage/files/times.ts';
 import { CPU_UNITS, MEMORY_UNITS } from '../usage/files/units.ts';
-import { cpuArgument, durationArgument, memoryArgument } from './output.ts';
+import { choiceOption, cpuArgument, durationArgument, memoryArgument, repeatedArgument } from './output.ts';
 
 export function jobArgument(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError('It must not be empty.');
@@ -33,14 +33,6 @@ export function withRequests(run: Run, { requestCpu, requestMemory }: RequestOpt
   return { ...run, declared: { cpuCores, memoryBytes: requestMemory ?? run.declared?.memoryBytes ?? 0 } };
 }
 
-function choice(flags: string, description: string, choices: readonly string[]): Option {
-  return new Option(flags, description).choices(choices);
-}
-
-function collect(name: string, earlier: string[] = []): string[] {
-  return [...earlier, name];
-}
-
 /** The options of `ImportOptions`. */
 export function addImportOptions(command: Command): Command {
   return command
@@ -52,15 +44,17 @@ export function addImportOptions(command: Command): Command {
     )
     .option('--machine-cpu <cores>', 'the cores that 100% stands for', cpuArgument)
     .option('--machine-memory <quantity>', 'the memory that 100% stands for', memoryArgument)
-    .option('--cpu-column <name>', 'the column of CPU use; repeat it to add columns up', collect)
-    .option('--memory-column <name>', 'the column of memory use; repeat it to add columns up', collect)
+    .option('--cpu-column <name>', 'the column of CPU use; repeat it to add columns up', repeatedArgument)
+    .option('--memory-column <name>', 'the column of memory use; repeat it to add columns up', repeatedArgument)
     .option('--time-column <name>', 'the column of times')
     .option('--no-memory', 'leave memory out')
-    .addOption(choice('--cpu-unit <unit>', 'the unit of bare CPU figures', CPU_UNITS))
-    .addOption(choice('--memory-unit <unit>', 'the unit of bare memory figures', MEMORY_UNITS))
-    .addOption(choice('--time-unit <unit>', 'the unit of times that are bare numbers', Object.keys(TIME_UNITS)))
-    .addOption(choice('--decimal <mark>', 'the decimal mark', ['point', 'comma']))
-    .addOption(choice('--date-order <order>', 'how to read 01/02/2025', ['dmy', 'mdy']))
-    .addOption(choice('--series <meaning>', 'whether several series are parts of one run', ['sum', 'separate']))
-    .addOption(choice('--gaps <meaning>', 'whether a long gap lies within a run, or between two', ['fill', 'split']));
+    .addOption(choiceOption('--cpu-unit <unit>', 'the unit of bare CPU figures', CPU_UNITS))
+    .addOption(choiceOption('--memory-unit <unit>', 'the unit of bare memory figures', MEMORY_UNITS))
+    .addOption(choiceOption('--time-unit <unit>', 'the unit of times that are bare numbers', Object.keys(TIME_UNITS)))
+    .addOption(choiceOption('--decimal <mark>', 'the decimal mark', ['point', 'comma']))
+    .addOption(choiceOption('--date-order <order>', 'how to read 01/02/2025', ['dmy', 'mdy']))
+    .addOption(choiceOption('--series <meaning>', 'whether several series are parts of one run', ['sum', 'separate']))
+    .addOption(
+      choiceOption('--gaps <meaning>', 'whether a long gap lies within a run, or between two', ['fill', 'split']),
+    );
 }

@@ -29,11 +29,6 @@ export class WorkQueue {
     this.options = options;
   }
 
-  /** Keys that are due or being handled. */
-  get size(): number {
-    return this.ready.size + this.active.size;
-  }
-
   /** Asks for the key to be handled within the delay. The earliest request wins, and handling a key drops its timer. */
   add(key: string, delaySeconds = 0): void {
     if (this.state === 'stopped' || this.ready.has(key) || delaySeconds === Infinity) return;

@@ -62,11 +62,10 @@ export class Booking {
       this.follow().observe(Math.max(0, fromSeconds - lostSeconds), toSeconds - lostSeconds, cpuCores);
   }
 
-  /** Books more memory for a run that uses more than was foreseen. True if it did. */
-  observeMemory(memoryBytes: number): boolean {
-    if (memoryBytes <= Math.max(this.memoryBytes, this.demand.peakMemoryBytes)) return false;
+  /** Books more memory for a run that uses more than was foreseen. */
+  observeMemory(memoryBytes: number): void {
+    if (memoryBytes <= Math.max(this.memoryBytes, this.demand.peakMemoryBytes)) return;
     this.memoryBytes = Math.min(memoryBytes * MEMORY_GROWTH, Math.max(memoryBytes, this.demand.limitBytes));
-    return true;
   }
 
   private follow(): Tracker {

@@ -12,11 +12,6 @@ export class Heap<Item> {
     return this.items.length;
   }
 
-  /** In no particular order. */
-  values(): readonly Item[] {
-    return this.items;
-  }
-
   peek(): Item | undefined {
     return this.items[0];
   }

@@ -12,8 +12,6 @@ export const MAX_KEY_LENGTH = 253;
 const DEADLINE_SHARE = 0.1;
 
 export interface Identity {
-  /** A preset's or rule's name, or `explicit`. */
-  system: string;
   /** Absent where the system is known but the job is not. */
   key?: string;
   budgetSeconds: number;
@@ -58,7 +56,6 @@ export function identify(subject: Subject, rules: readonly IdentityRule[] = []):
     return rule ? joinKey(rule.name, valuesOf(rule, subject)) : preset && joinKey(preset.system, preset.key(subject));
   };
   return {
-    system: preset?.system ?? rule?.name ?? 'explicit',
     key: key(),
     budgetSeconds: Math.min(
       rule?.waitBudget ? parseDuration(rule.waitBudget) : (preset?.budgetSeconds ?? DEFAULT_BUDGET_SECONDS),

@@ -1,4 +1,4 @@
-/** How the conditions that a test runs in, its node's hardware and a warm cache, change its runs. */
+// How the conditions that a test runs in, its node's hardware and a warm cache, change its runs.
 import type { Run } from './run.ts';
 import { durationSeconds, meanCpuCores } from './series.ts';
 import { groupBy, mean, median, sum, variance } from './statistics.ts';

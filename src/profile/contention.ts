@@ -1,8 +1,6 @@
-/**
- * A run on a saturated node looks lower and longer than it is, but it does the same work. So the time that it lost is
- * estimated and taken out of its saturated stretches, which makes them higher. Where in doubt the estimate errs high:
- * a profile that is too high is packed more loosely and then corrects itself, while one too low feeds on itself.
- */
+// A run on a saturated node looks lower and longer than it is, but it does the same work. So the time that it lost is
+// estimated and taken out of its saturated stretches, which makes them higher. Where in doubt the estimate errs high:
+// a profile that is too high is packed more loosely and then corrects itself, while one too low feeds on itself.
 import type { Run } from './run.ts';
 import { durationSeconds, meanCpuCores, workCoreSecondsOf } from './series.ts';
 import { clamp, mean, sum, variance } from './statistics.ts';

@@ -1,4 +1,4 @@
-/** Figures for people to read. `src/api/quantity.ts` writes the ones for Kubernetes to read. */
+// Figures for people to read. `src/api/quantity.ts` writes the ones for Kubernetes to read.
 
 /** Three significant digits, but never fewer than the whole number has. */
 export function humanNumber(value: number): string {

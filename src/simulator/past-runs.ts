@@ -68,7 +68,7 @@ export function toPastRun(past: PastPod, adoption: Adoption): PastRun {
     namespace: () => ({ metadata: { labels: { [LABELS.mode]: 'observe' } } }),
   });
   const job = known?.key ?? guessJob(pod, view);
-  const identity = { budgetSeconds: DEFAULT_BUDGET_SECONDS, endsByDeletion: false, system: '', ...known, key: job };
+  const identity = { budgetSeconds: DEFAULT_BUDGET_SECONDS, endsByDeletion: false, ...known, key: job };
 
   const lesson = new Lesson(
     { ...view, startedSeconds, endedSeconds, outcome: OUTCOMES[past.ending] },

@@ -5,7 +5,7 @@ import { DEFAULT_NAMESPACE, LEASES as PAST_LEASES } from '../../src/api/installa
 import { KubeClient } from '../../src/kube/client.ts';
 import { ignoring } from '../../src/kube/errors.ts';
 import { loadConnection } from '../../src/kube/kubeconfig.ts';
-import { LEASES, NAMESPACES, resource } from '../../src/kube/resources.ts';
+import { LEASES, NAMESPACES, SERVICE_ACCOUNTS } from '../../src/kube/resources.ts';
 import { run } from './processes.ts';
 import { ROOT, tool } from './tools.ts';
 import { until } from './wait.ts';
@@ -13,7 +13,6 @@ import { until } from './wait.ts';
 export const PAST_CLI = join(ROOT, 'dist/cli/main.js');
 export const CHART = join(ROOT, 'charts/past-scheduler');
 export const RELEASE = 'past';
-export const SERVICE_ACCOUNTS = resource('v1', 'ServiceAccount', 'serviceaccounts');
 
 export function parseManifests(yaml: string): any[] {
   return parseAllDocuments(yaml).flatMap((document) => document.toJS() ?? []);

@@ -26,6 +26,7 @@ import {
   printData,
   printDocuments,
   printHtml,
+  repeatedArgument,
 } from '../output.ts';
 
 interface Options {
@@ -53,7 +54,6 @@ interface Options {
 const MAX_DAYS = 90;
 
 export function define(command: Command): void {
-  const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
   command
     .requiredOption('--prometheus <url>', 'a Prometheus that scrapes the kubelets, and ideally kube-state-metrics')
     .requiredOption('-n, --namespace <name>', 'the namespace that CI runs in')
@@ -69,8 +69,8 @@ export function define(command: Command): void {
     .option('--username <name>', 'user name for basic auth')
     .option('--password-file <file>', 'file that holds the password')
     .option('--ca-file <file>', 'PEM certificates to trust')
-    .option('--header <name:value>', 'extra request header; repeatable', repeated)
-    .option('--label <name=value>', 'label that all series must have, such as cluster=ci; repeatable', repeated)
+    .option('--header <name:value>', 'extra request header; repeatable', repeatedArgument)
+    .option('--label <name=value>', 'label that all series must have, such as cluster=ci; repeatable', repeatedArgument)
     .optionsGroup('Replay:')
     .option('--node-cpu <cores>', 'allocatable cores of a node (default: those of the nodes most used)', cpuArgument)
     .option('--node-memory <quantity>', 'allocatable memory of a node (default: likewise)', memoryArgument)

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { UserError } from '../../api/errors.ts';
 import { earliestShift, type Lane } from '../../planner/shift.ts';
 import { aggregateSeries } from '../../profile/forecast.ts';
@@ -12,7 +12,7 @@ import { humanNumber } from '../../report/units.ts';
 import { importFiles } from '../../usage/files/import.ts';
 import type { ImportOptions } from '../../usage/files/readings.ts';
 import { onSteps } from '../../usage/files/steps.ts';
-import { notice, numberArgument, outputOption, printData, printHtml } from '../output.ts';
+import { choiceOption, notice, numberArgument, outputOption, printData, printHtml } from '../output.ts';
 import { addImportOptions } from '../runs.ts';
 
 interface Options extends ImportOptions {
@@ -26,7 +26,7 @@ export function define(command: Command): void {
     .argument('<a>', "the first test's log, or a folder of its logs")
     .argument('<b>', 'the same for the test that may have to wait')
     .option('--threshold <percent>', 'how much of the machine the two may use together', numberArgument(1, 100), 90)
-    .addOption(new Option('--aggregate <how>', "how to join a test's runs").choices(['max', 'mean']).default('max'))
+    .addOption(choiceOption('--aggregate <how>', "how to join a test's runs", ['max', 'mean']).default('max'))
     .addOption(outputOption('text', 'json', 'yaml', 'html'));
   addImportOptions(command)
     .addHelpText('after', '\nA log has one sample a line: CPU percent, and optionally memory percent.')

@@ -1,6 +1,5 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { UserError } from '../../api/errors.ts';
-import { parseQuantity } from '../../api/quantity.ts';
 import { plannerSettingsSchema, type PlannerSettings } from '../../api/settings/planner.ts';
 import type { TestRun } from '../../api/testrun.ts';
 import { listed } from '../../engine/pipeline/summary.ts';
@@ -9,14 +8,15 @@ import { playRun, type Stage } from '../../simulator/pipeline.ts';
 import { addClusterOptions, type ClusterOptions, connect } from '../cluster.ts';
 import { readTestRun } from '../manifests.ts';
 import {
-  cpuArgument,
+  addNodeSizeOptions,
+  choiceOption,
   integerArgument,
-  memoryArgument,
   notice,
   numberArgument,
   outputOption,
   printData,
   printHtml,
+  repeatedArgument,
 } from '../output.ts';
 import {
   clusterNodes,
@@ -49,16 +49,11 @@ export function define(command: Command): void {
     .option(
       '--profiles <file>',
       "a history file, or TestProfiles in a .yaml or .json file; repeatable (default: the cluster's)",
-      (path: string, earlier?: string[]) => [...(earlier ?? []), path],
+      repeatedArgument,
     )
     .optionsGroup("Nodes, in place of the cluster's (and with --profiles, unless a kubeconfig or context is named):")
-    .option('--nodes <count>', 'number of nodes', nodeCountArgument, 4)
-    .option('--node-cpu <cores>', 'cores of each node', cpuArgument, 8)
-    .addOption(
-      new Option('--node-memory <quantity>', 'memory of each node')
-        .argParser(memoryArgument)
-        .default(parseQuantity('16Gi'), '16Gi'),
-    )
+    .option('--nodes <count>', 'number of nodes', nodeCountArgument, 4);
+  addNodeSizeOptions(command)
     .option(
       '--pool <fields>',
       'as in name=spot,nodes=3,cpu=8,memory=32Gi,price=0.12,class=m6i; repeatable',
@@ -66,7 +61,9 @@ export function define(command: Command): void {
     )
     .optionsGroup('Options:')
     .addOption(
-      new Option('--aggregate <name>', 'how past runs become a forecast').choices(
+      choiceOption(
+        '--aggregate <name>',
+        'how past runs become a forecast',
         plannerSettingsSchema.shape.aggregate.unwrap().options,
       ),
     )

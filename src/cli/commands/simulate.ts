@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { UserError } from '../../api/errors.ts';
-import { parseQuantity } from '../../api/quantity.ts';
 import { plannerSettingsSchema, type PlannerSettings } from '../../api/settings/planner.ts';
 import type { Report } from '../../report/model.ts';
 import { playedTimelines } from '../../report/played.ts';
@@ -12,11 +11,11 @@ import { type Measures, type Scenario, simulate, type Simulation } from '../../s
 import { drawBacklog, splitRuns } from '../../simulator/workloads.ts';
 import { readHistory, readWorkload } from '../../usage/files/history.ts';
 import {
+  addNodeSizeOptions,
+  choiceOption,
   countArgument,
-  cpuArgument,
   durationArgument,
   integerArgument,
-  memoryArgument,
   numberArgument,
   outputOption,
   printData,
@@ -47,8 +46,6 @@ const MAX_NODES = 10_000;
 const DEFAULTS = plannerSettingsSchema.parse({});
 
 export function define(command: Command): void {
-  const choice = (flags: string, text: string, choices: readonly string[], fallback: string): Option =>
-    new Option(flags, text).choices(choices).default(fallback);
   const { aggregate, memory } = plannerSettingsSchema.shape;
   command
     .option('--history <file>', 'recorded runs to learn from (default: bundled recordings of ten CI jobs)')
@@ -57,13 +54,8 @@ export function define(command: Command): void {
       "runs to replay, with ids and arrival times (default: drawn from the history's newer half)",
     )
     .option('--runs <count>', 'without --workload, how many runs arrive at once', countArgument, 600)
-    .option('--nodes <count>', 'number of nodes', integerArgument(1, MAX_NODES), 4)
-    .option('--node-cpu <cores>', 'cores of each node', cpuArgument, 8)
-    .addOption(
-      new Option('--node-memory <quantity>', 'memory of each node')
-        .argParser(memoryArgument)
-        .default(parseQuantity('16Gi'), '16Gi'),
-    )
+    .option('--nodes <count>', 'number of nodes', integerArgument(1, MAX_NODES), 4);
+  addNodeSizeOptions(command)
     .optionsGroup('Planner:')
     .option(
       '--accepted-slowdown <percent>',
@@ -72,7 +64,9 @@ export function define(command: Command): void {
       DEFAULTS.acceptedSlowdownPercent,
     )
     .addOption(
-      choice('--aggregate <name>', 'how past runs become a forecast', aggregate.unwrap().options, DEFAULTS.aggregate),
+      choiceOption('--aggregate <name>', 'how past runs become a forecast', aggregate.unwrap().options).default(
+        DEFAULTS.aggregate,
+      ),
     )
     .option(
       '--threshold <percent>',
@@ -81,7 +75,9 @@ export function define(command: Command): void {
       DEFAULTS.thresholdPercent,
     )
     .addOption(
-      choice('--memory <mode>', 'book peaks throughout, or share over time', memory.unwrap().options, DEFAULTS.memory),
+      choiceOption('--memory <mode>', 'book peaks throughout, or share over time', memory.unwrap().options).default(
+        DEFAULTS.memory,
+      ),
     )
     .optionsGroup('A real cluster:')
     .option('--usage-lag <duration>', 'age of usage samples when they arrive', durationArgument, 0)
@@ -92,7 +88,9 @@ export function define(command: Command): void {
     )
     .option('--start-latency <duration>', "time from a pod's go to its start", durationArgument, 0)
     .addOption(
-      choice('--sharing <rule>', 'how a full node divides its cores', ['proportional', 'weighted'], 'proportional'),
+      choiceOption('--sharing <rule>', 'how a full node divides its cores', ['proportional', 'weighted']).default(
+        'proportional',
+      ),
     )
     .option('--init-gate', 'give pods the init gate, as TestRuns do')
     .optionsGroup('Options:')

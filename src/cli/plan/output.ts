@@ -1,4 +1,4 @@
-/** How `past plan` shows a plan. Times count from when the run may start. */
+// How `past plan` shows a plan. Times count from when the run may start.
 import { formatDuration } from '../../api/duration.ts';
 import type { TestRun } from '../../api/testrun.ts';
 import { deadlineSecondsOf } from '../../engine/pipeline/spec.ts';

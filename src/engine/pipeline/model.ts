@@ -1,4 +1,4 @@
-/** Turns what is left of a TestRun, and the cluster as it is, into a problem for the plan search. */
+// Turns what is left of a TestRun, and the cluster as it is, into a problem for the plan search.
 import { toSeconds } from '../../api/duration.ts';
 import { maxResources, NO_RESOURCES } from '../../api/resources.ts';
 import type { PlannerSettings } from '../../api/settings/planner.ts';

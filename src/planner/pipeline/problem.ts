@@ -1,4 +1,4 @@
-/** A pipeline and a cluster as the search sees them. Every time is in seconds from the moment of planning. */
+// A pipeline and a cluster as the search sees them. Every time is in seconds from the moment of planning.
 
 /** What a machine has to give, or what something takes of it. */
 export interface Room {
