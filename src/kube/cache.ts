@@ -1,5 +1,5 @@
 import { messageOf } from '../api/errors.ts';
-import type { KubeClient } from './client.ts';
+import type { KubeClient, Page } from './client.ts';
 import { hasCode, KubeError, type Log } from './errors.ts';
 import { keyOf, type KubeObject, type Ref, refOf, type Resource } from './resources.ts';
 import { backoffSeconds, monotonicSeconds, sleep } from './time.ts';
@@ -26,6 +26,11 @@ export class Cache<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
   readonly #listeners = new Set<Listener<T>>();
   #markSynced!: () => void;
+  /** Those who wait in `catchUp`. */
+  readonly #waiting = new Set<() => void>();
+  /** Ends the present list or watch. */
+  #attempt = new AbortController();
+  #version: string | undefined;
 
   constructor(client: KubeClient, resource: Resource<T>, options: CacheOptions<T> = {}) {
     this.#client = client;
@@ -69,24 +74,31 @@ export class Cache<T extends KubeObject> {
     return (group) => [...(groups.get(group)?.values() ?? [])];
   }
 
+  /**
+   * Resolves once it has every change made before the call, which a watch that has silently died would not bring. It
+   * takes a second where nothing changes, and far less than another list would.
+   */
+  catchUp(): Promise<void> {
+    this.#attempt.abort();
+    return new Promise((resolve) => this.#waiting.add(resolve));
+  }
+
   /** Never rejects: it retries until the signal is aborted. */
   async run(signal: AbortSignal): Promise<void> {
-    let version: string | undefined;
+    signal.addEventListener('abort', () => this.#attempt.abort(), { once: true });
     let failures = 0;
     while (!signal.aborted) {
+      const attempt = (this.#attempt = new AbortController()).signal;
       const begunSeconds = monotonicSeconds();
       let pauseSeconds = 0;
       try {
-        version ??= await this.#relist(signal);
-        for await (const { type, object } of watch(this.#client, this.#resource, this.#options, version, signal)) {
-          version = object.metadata?.resourceVersion;
-          if (type !== 'BOOKMARK') this.#store(object);
-          if (type === 'DELETED') this.#remove(keyOf(refOf(object)));
-        }
+        this.#version ??= await this.#relist(attempt);
+        if (this.#waiting.size > 0) await this.#catchUp(attempt);
+        await this.#follow(this.#options, attempt);
       } catch (error) {
-        if (signal.aborted) return;
+        if (attempt.aborted) continue;
         // 504 says that our version is ahead of the server's, as after a restore.
-        if (hasCode(error, 404, 410, 504)) version = undefined;
+        if (hasCode(error, 404, 410, 504)) this.#version = undefined;
         if (this.#options.optional && hasCode(error, 403, 404)) {
           this.#markSynced();
           pauseSeconds = 60;
@@ -96,8 +108,33 @@ export class Cache<T extends KubeObject> {
         }
       }
       failures = monotonicSeconds() - begunSeconds < 1 ? failures + 1 : 0;
-      await sleep(Math.max(pauseSeconds, failures && backoffSeconds(failures, 3)), signal);
+      await sleep(Math.max(pauseSeconds, failures && backoffSeconds(failures, 3)), attempt);
     }
+  }
+
+  /** Applies the changes of one watch, until the server ends it or `isEnough`. True if there were any. */
+  async #follow(options: WatchOptions, signal: AbortSignal, isEnough?: () => boolean): Promise<boolean> {
+    let changed = false;
+    for await (const { type, object } of watch(this.#client, this.#resource, options, this.#version!, signal)) {
+      this.#version = object.metadata?.resourceVersion;
+      changed ||= type !== 'BOOKMARK';
+      if (type !== 'BOOKMARK') this.#store(object);
+      if (type === 'DELETED') this.#remove(keyOf(refOf(object)));
+      if (isEnough?.()) break;
+    }
+    return changed;
+  }
+
+  async #catchUp(signal: AbortSignal): Promise<void> {
+    const pages = this.#client.pages(this.#resource, this.#options, { signal, query: { limit: 1 } });
+    const latest = ((await pages.next()).value as Page<T>).metadata.resourceVersion;
+    // Changes to other kinds move the latest version too, so a watch may never reach it. It then ends with no change.
+    const isCurrent = (): boolean => Number(this.#version) >= Number(latest);
+    const briefly = { ...this.#options, watchSeconds: 1 };
+    for (let changed = true; changed && !isCurrent();) changed = await this.#follow(briefly, signal, isCurrent);
+    signal.throwIfAborted();
+    for (const resolve of this.#waiting) resolve();
+    this.#waiting.clear();
   }
 
   async #relist(signal: AbortSignal): Promise<string> {

@@ -167,7 +167,10 @@ export class KubeClient {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const settings = { ...credentials, method, headers, signal: options.signal, timeout: timeoutSeconds * 1000 };
       const request = (url.protocol === 'http:' ? http : https).request(url, settings, resolve);
-      request.on('timeout', () => request.destroy(new Error(`silent for ${timeoutSeconds} s`)));
+      request.on('timeout', () => {
+        request.destroy(new Error(`silent for ${timeoutSeconds} s`));
+        closeIdleConnections(credentials);
+      });
       request.on('error', (error) => reject(this.#noAnswer(error)));
       request.end(payload);
     }).catch((error: unknown) => {
@@ -186,6 +189,11 @@ export class KubeClient {
   }
 }
 
+/** Whatever silenced one connection has probably silenced the idle ones, and each would cost a timeout to find out. */
+function closeIdleConnections({ agent }: RequestOptions): void {
+  if (typeof agent === 'object') for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}
+
 function typed<T extends KubeObject>({ apiVersion, kind }: Resource<T>, object: T): T {
   return { apiVersion, kind, ...object };
 }
@@ -199,7 +207,9 @@ async function refusal(response: IncomingMessage): Promise<KubeError> {
     // Proxies and unknown paths answer in plain text.
   }
   const code = response.statusCode!;
-  const message = code === 401 ? 'the cluster did not accept your credentials (Unauthorized)' : status?.message;
+  // A refused change to a pod goes on with a diff of its spec, which can hold the environment.
+  const stated = code === 422 ? status?.message?.split('\n')[0] : status?.message;
+  const message = code === 401 ? 'the cluster did not accept your credentials (Unauthorized)' : stated;
   const retryAfter = Number(response.headers['retry-after']);
   return new KubeError(
     code,

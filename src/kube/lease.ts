@@ -16,7 +16,7 @@ export class LeaseObserver {
   constructor(client: KubeClient, ref: Ref, log?: Log) {
     this.ref = ref;
     // A live Lease changes every few seconds, so a dead link can be noticed soon.
-    const options = { namespace: ref.namespace, fieldSelector: `metadata.name=${ref.name}`, watchSeconds: 6, log };
+    const options = { namespace: ref.namespace, fieldSelector: `metadata.name=${ref.name}`, watchSeconds: 5, log };
     this.cache = new Cache(client, LEASES, options);
     this.cache.subscribe((current, previous) => {
       const renewTime = current?.spec?.renewTime;

@@ -14,15 +14,18 @@ interface ErrorEvent {
 }
 
 export interface WatchOptions extends Selection {
-  /** The server ends each watch after this long, so a longer silence means a dead link. Default: 30. */
+  /** The server ends each watch after this long, so a longer silence means a dead link. Default: 16. */
   watchSeconds?: number;
 }
+
+/** For a server that is slow to end a watch. */
+const GRACE_SECONDS = 3;
 
 /** Follows changes after `resourceVersion` until the server ends the watch. Throws on any fault. */
 export async function* watch<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
-  { namespace, labelSelector, fieldSelector, watchSeconds = 30 }: WatchOptions,
+  { namespace, labelSelector, fieldSelector, watchSeconds = 16 }: WatchOptions,
   resourceVersion: string,
   signal: AbortSignal,
 ): AsyncGenerator<WatchEvent<T>> {
@@ -35,7 +38,7 @@ export async function* watch<T extends KubeObject>(
       labelSelector,
       fieldSelector,
     },
-    timeoutSeconds: watchSeconds * 1.25,
+    timeoutSeconds: watchSeconds + GRACE_SECONDS,
     signal,
   });
   try {

@@ -112,6 +112,9 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
     log.info({ version, nodes: replica.nodes.size, pods: replica.pods.size }, 'ready');
 
     await new Election(client, plannerLease, { identity: identityOf(options), log }).run(async (term) => {
+      // Bookings are rebuilt from pods, so the last leader's bindings must all be in.
+      await Promise.race([Promise.all([replica.pods.catchUp(), replica.nodes.catchUp()]), aborted(term.signal)]);
+      if (term.signal.aborted) return;
       log.info('leading');
       const fenced = new KubeClient(connection, { onAnswer, mayWrite: () => term.held() });
       leadership = { ...term, ...startTerm(replica, fenced, controllers, term.signal) };

@@ -31,6 +31,9 @@ export interface StartedReplica {
   synced(): Promise<unknown>;
 }
 
+/** Nothing is scheduled while the watch of pods is dead, so that is noticed sooner. */
+const POD_WATCH_SECONDS = 7;
+
 /** Starts the caches that every replica keeps, until the signal is aborted. */
 export function startReplica({ certificates, ...parts }: ReplicaParts, signal: AbortSignal): StartedReplica {
   const { settings, client, log } = parts;
@@ -55,7 +58,13 @@ export function startReplica({ certificates, ...parts }: ReplicaParts, signal: A
   );
   const base = {
     ...parts,
-    pods: watch(new Cache(client, PODS, { trim: (pod: V1Pod) => trimPod(pod, settings.adoption.rules), log })),
+    pods: watch(
+      new Cache(client, PODS, {
+        trim: (pod: V1Pod) => trimPod(pod, settings.adoption.rules),
+        watchSeconds: POD_WATCH_SECONDS,
+        log,
+      }),
+    ),
     nodes: watch(new Cache(client, NODES, { trim: trimNode, log })),
     namespaces: watch(new Cache(client, NAMESPACES, { log })),
     profiles: new ProfileLibrary(),

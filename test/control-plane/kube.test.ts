@@ -36,13 +36,31 @@ test('calls share one connection', async () => {
   expect(link.connections).toBe(1);
 });
 
+test('a silent link costs one timeout, however many connections were idle', async () => {
+  const { link, client } = await linked();
+  const list = () => client.list(CONFIG_MAPS, { namespace: 'default' }, { retries: 1, timeoutSeconds: 3 });
+  await Promise.all(Array.from({ length: 8 }, list));
+  link.silence();
+  await expect(list()).resolves.toBeInstanceOf(Array);
+});
+
+test("a refused change to a pod does not quote the pod's environment", async () => {
+  const given = pod(await cluster.namespace(), 'secretive');
+  given.spec.containers[0].env = [{ name: 'TOKEN', value: 'hunter2' }];
+  await cluster.client.create(PODS, given);
+  const change = [{ op: 'replace', path: '/spec/containers/0/env/0/value', value: 'hunter3' }];
+  const refusal = await cluster.client.patch(PODS, given.metadata, change, { type: 'json' }).catch((error) => error);
+  expect(refusal.message).toContain('may not change fields');
+  expect(refusal.message).not.toContain('hunter');
+});
+
 describe('a cache', () => {
-  async function watched() {
+  async function watched(watchSeconds = 2) {
     const namespace = await cluster.namespace();
     const { link, client, signal } = await linked();
     const create = (name: string) => cluster.client.create(CONFIG_MAPS, { metadata: { namespace, name } });
     const remove = (name: string) => cluster.client.delete(CONFIG_MAPS, { namespace, name });
-    const cache = new Cache(client, CONFIG_MAPS, { namespace, watchSeconds: 2, log });
+    const cache = new Cache(client, CONFIG_MAPS, { namespace, watchSeconds, log });
     const changes: string[] = [];
     cache.subscribe((now, before) => changes.push(now ? `+${now.metadata.name}` : `-${before.metadata.name}`));
     await create('first');
@@ -59,6 +77,17 @@ describe('a cache', () => {
     await create('third');
     await until('the change', () => cache.size === 3);
     expect(changes).toEqual(['+first', '+second', '+third']);
+  });
+
+  test('catches up on demand, though its watch has silently died', async () => {
+    const { link, cache, changes, create, remove } = await watched(3600);
+    link.silence();
+    await create('third');
+    await remove('first');
+    await cache.catchUp();
+    expect(changes).toEqual(['+first', '+second', '+third', '-first']);
+    await create('fourth');
+    await until('it to go on watching', () => cache.size === 3);
   });
 
   test('finds what it missed while the API server restarted, and tells a reused name apart', async () => {
