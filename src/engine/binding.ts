@@ -123,8 +123,11 @@ export function settle(ledger: Ledger, entry: Entry, node: NodeState, nowSeconds
   const { pod } = entry;
   const closed = pod.initGate === 'closed';
   if (entry.node !== node || entry.booking?.state !== 'held') {
-    const state = closed && pod.plannedStartSeconds === undefined ? 'reserved' : 'held';
-    const startSeconds = Math.max(nowSeconds, closed ? (pod.plannedStartSeconds ?? 0) : 0);
+    // An earlier leader's plan stands if it is near. A far one only says that there was no room then.
+    const { plannedStartSeconds = Infinity } = pod;
+    const planned = closed && plannedStartSeconds <= nowSeconds + MAX_GATE_WAIT_SECONDS;
+    const state = closed && !planned ? 'reserved' : 'held';
+    const startSeconds = planned ? Math.max(nowSeconds, plannedStartSeconds) : nowSeconds;
     ledger.book(entry, node, new Booking(pod.uid, ledger.demand(pod, node), state, startSeconds));
   }
   if (!closed) {

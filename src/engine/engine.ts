@@ -173,7 +173,7 @@ export class Engine implements Scheduler {
     if (isQueuedAlike(known.pod, pod)) known.pod = pod;
     else ledger.reorder(known, () => (known.pod = pod));
 
-    if (pod.node !== undefined) this.onBound(known, pod.node, nowSeconds);
+    if (pod.node !== undefined) this.onBound(known, pod.node, before, nowSeconds);
     else this.onUnbound(known, before, nowSeconds);
   }
 
@@ -197,15 +197,17 @@ export class Engine implements Scheduler {
     }
   }
 
-  private onBound(entry: Entry, name: string, nowSeconds: number): void {
+  private onBound(entry: Entry, name: string, before: PodView | undefined, nowSeconds: number): void {
     const { ledger } = this;
     const { pod } = entry;
     const node = ledger.cluster.node(name);
     if (entry.node !== node || (entry.stage !== 'gated' && entry.stage !== 'started'))
       settle(ledger, entry, node, nowSeconds);
     const booking = entry.booking!;
-    const waits = entry.stage === 'gated' && pod.phase === 'bound' && pod.initGate === 'closed' && !pod.terminating;
-    if (waits) return ledger.move(entry, 'gated', entry.stageSeconds);
+    const waits = pod.phase === 'bound' && pod.initGate === 'closed' && !pod.terminating;
+    if (waits && entry.stage === 'gated') return ledger.move(entry, 'gated', entry.stageSeconds);
+    // kube-scheduler tired of waiting and bound it by itself, ahead of the binding that would have opened its gate.
+    if (waits && before?.node === undefined) ledger.actions.push({ type: 'go', pod });
 
     if (booking.state !== 'running' && (pod.phase === 'running' || entry.stage === 'gated')) {
       node.timeline.charge(nowSeconds);
@@ -227,8 +229,8 @@ export class Engine implements Scheduler {
     const { ledger } = this;
     const entry = ledger.entries.get(uid);
     if (!entry || entry.pod.node !== undefined || (entry.stage !== 'gated' && entry.stage !== 'started')) return;
-    ledger.unbook(entry);
-    ledger.move(entry, 'idle', nowSeconds + PROMPT_AFTER_SECONDS);
+    // The booking stands for now: the write may have gone through, and if not, kube-scheduler binds to the same node.
+    ledger.move(entry, 'provisional', graceEndSeconds(ledger, nowSeconds));
   }
 
   private onAdvice(uid: string, advice: Advice, nowSeconds: number): void {

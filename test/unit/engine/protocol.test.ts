@@ -84,14 +84,39 @@ describe('the extender', () => {
     expect(booked()).toEqual([]);
   });
 
-  test('a failed bind frees the booking, and an event from before a good one does not', () => {
-    const { filter, engine, show, booked } = byHand();
+  test('a failed bind frees the booking once kube-scheduler has had time to bind the pod by itself', () => {
+    const { filter, engine, show, until, booked } = byHand();
+    show('a', { phase: 'released' });
+    filter('a');
+    engine.bind('a', 'n1', 0);
+    engine.apply({ type: 'bindFailed', uid: 'a' }, 0);
+    until(5);
+    expect(booked()).toEqual(['a']);
+    until(15);
+    expect(booked()).toEqual([]);
+  });
+
+  test('an event from before a good bind does not free the booking', () => {
+    const { filter, engine, show, until, booked } = byHand();
     filter('a');
     engine.bind('a', 'n1', 0);
     show('a', { phase: 'released' });
+    until(15);
     expect(booked()).toEqual(['a']);
-    engine.apply({ type: 'bindFailed', uid: 'a' }, 0);
-    expect(booked()).toEqual([]);
+  });
+
+  test('a pod that kube-scheduler binds ahead of a slow bind still has its init gate opened', () => {
+    const { filter, engine, show, until } = byHand();
+    filter('a', ['n1'], GATE);
+    expect(engine.bind('a', 'n1', 0)).toMatchObject({ go: true });
+    show('a', { ...GATE, phase: 'bound', node: 'n1' });
+    expect(until(1)).toEqual([['go', 'a', 0]]);
+  });
+
+  test("a new leader does not keep a pod at its init gate for the last one's far plan", () => {
+    const { show, until } = byHand();
+    show('a', { ...GATE, phase: 'bound', node: 'n1', boundSeconds: 0, plannedStartSeconds: 75 });
+    expect(until(1)).toEqual([['go', 'a', 0]]);
   });
 
   test('a pod whose booked node is not offered is not prompted in a tight loop', () => {
