@@ -13,6 +13,10 @@ const NODE_REASON =
 const OWN_STORAGE_LIMIT = /exceeded its local ephemeral storage limit|exceeds the (total )?limit/;
 const STOPPED_BY_KUBELET = 'TerminationByKubelet';
 const USED_MORE_THAN_REQUESTED = /low on resource: memory.* was using /;
+/** A kubelet may take this long to notice a pod. Any longer is put down to its clock. */
+const SLOW_KUBELET_SECONDS = 20;
+/** The exit codes after SIGTERM and SIGKILL. */
+const STOP_CODES: ReadonlySet<number | undefined> = new Set([143, 137]);
 
 export function secondsOf(timestamp: string | Date | undefined): number | undefined {
   // A container that never started has the epoch as its start.
@@ -89,14 +93,33 @@ export function phaseOf(pod: V1Pod, started: boolean): PodPhase {
   return gates === 1 && hasOurGate(pod) ? 'gated' : 'held';
 }
 
+export function boundSecondsOf({ status }: V1Pod): number | undefined {
+  const scheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'True');
+  return secondsOf(scheduled?.lastTransitionTime);
+}
+
+/** How far its node's clock is ahead of the API server's, given that a kubelet takes a pod as soon as it is bound. */
+function nodeAheadSeconds(pod: V1Pod): number {
+  const gapSeconds = (secondsOf(pod.status?.startTime) ?? NaN) - (boundSecondsOf(pod) ?? NaN);
+  // One more, since both times are rounded down.
+  return gapSeconds < -1 || gapSeconds > SLOW_KUBELET_SECONDS ? gapSeconds + 1 : 0;
+}
+
+function wasStopped({ status }: V1Pod): boolean {
+  const ends = status?.containerStatuses?.map(({ state }) => state?.terminated) ?? [];
+  return !status?.reason && ends.some((end) => end?.reason !== 'OOMKilled' && STOP_CODES.has(end?.exitCode));
+}
+
 /** Whether its deletion was asked for before its containers had ended. */
-export function wasCutShort({ metadata }: V1Pod, endedSeconds: number | undefined): boolean {
-  if (!metadata?.deletionTimestamp) return false;
+export function wasCutShort(pod: V1Pod, endedSeconds: number | undefined): boolean {
+  const { deletionTimestamp, deletionGracePeriodSeconds: graceSeconds = 0 } = pod.metadata ?? {};
+  if (!deletionTimestamp) return false;
   if (endedSeconds === undefined) return true;
-  const graceSeconds = metadata.deletionGracePeriodSeconds ?? 0;
-  const askedSeconds = toSeconds(metadata.deletionTimestamp) - graceSeconds;
+  const lateSeconds = endedSeconds - nodeAheadSeconds(pod) - (toSeconds(deletionTimestamp) - graceSeconds);
+  // That is too rough to judge a test which a signal ended at about that time.
+  if (wasStopped(pod) && lateSeconds > -SLOW_KUBELET_SECONDS) return true;
   // Timestamps are whole seconds. A pod that has already ended is given no grace, which settles a tie.
-  return graceSeconds > 0 ? endedSeconds >= askedSeconds : endedSeconds > askedSeconds;
+  return graceSeconds > 0 ? lateSeconds >= 0 : lateSeconds > 0;
 }
 
 function wasDisrupted(pod: V1Pod): boolean {

@@ -11,6 +11,7 @@ import { constraintsOf } from './eligibility.ts';
 import { isBallast, whyNoTest } from './exclusions.ts';
 import { identifyPod, MAX_KEY_LENGTH, type Identity, type OwnerLookup } from './identity.ts';
 import {
+  boundSecondsOf,
   endingOf,
   endOf,
   hasOurGate,
@@ -120,7 +121,7 @@ function addTest(view: PodView, pod: V1Pod, identity: Identity | undefined): voi
 
 /** Takes a whole or a trimmed pod, and does not throw on anything that the API server accepts. */
 export function viewPod(pod: V1Pod, around: Surroundings = {}): PodView {
-  const { metadata = {}, spec, status } = pod;
+  const { metadata = {}, spec } = pod;
   const { role, identity } = roleOf(pod, around);
   const containers = viewContainers(pod);
   const requests = role === 'other' && isBallast(pod) ? NO_RESOURCES : effectiveRequests(pod);
@@ -145,10 +146,7 @@ export function viewPod(pod: V1Pod, around: Surroundings = {}): PodView {
     startedSeconds,
     endedSeconds: endOf(test, containers),
   };
-  if (view.node) {
-    const scheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'True');
-    view.boundSeconds = secondsOf(scheduled?.lastTransitionTime) ?? createdSeconds;
-  }
+  if (view.node) view.boundSeconds = boundSecondsOf(pod) ?? createdSeconds;
   Object.assign(view, endingOf(test, view, containers, identity?.endsByDeletion ?? false));
   if (role === 'other') return view;
   view.containers = containers;

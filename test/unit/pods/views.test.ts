@@ -198,6 +198,21 @@ describe('endings', () => {
     expect(view(job, { spec: { ...bound, restartPolicy: 'OnFailure' }, status }).outcome).toBe('interrupted');
   });
 
+  test.each([-30, 0, 30])("an end is told from a cancellation with the node's clock %i s ahead", (ahead) => {
+    const outcomeOf = (endedSeconds: number, exitCode: number) => {
+      const status = {
+        phase: exitCode ? 'Failed' : 'Succeeded',
+        conditions: [{ type: 'PodScheduled', status: 'True', lastTransitionTime: at(5) }],
+        startTime: at(6 + ahead),
+        containerStatuses: [exited('main', exitCode, 'Error', endedSeconds + ahead)],
+      };
+      // The kubelet's own deletion has taken the grace away by now.
+      return view(job, { metadata: deletedAt(100, 0), spec: bound, status }).outcome;
+    };
+    expect([outcomeOf(100, 0), outcomeOf(95, 1)]).toEqual(['complete', 'failed']);
+    expect([outcomeOf(100, 143), outcomeOf(105, 0)]).toEqual(['interrupted', 'interrupted']);
+  });
+
   test('a pod deleted before it started has no outcome', () => {
     expect(view(gitlab, { metadata: deletedAt(5) }).outcome).toBeUndefined();
   });
