@@ -9,14 +9,12 @@
 // binding. The other arm makes the same two writes for each pod, and its filter takes nodes in turn without looking.
 // The arms alternate, twice each.
 import type { V1Pod } from '@kubernetes/client-node';
-import { readHistory } from '../src/usage/files/history.ts';
-import { groupBy } from '../src/profile/statistics.ts';
 import { type ControlPlane, startControlPlane } from '../test/support/control-plane.ts';
 import { type Past, startPast } from '../test/support/past.ts';
 import { ENFORCED, profiledPod } from '../test/support/prepared.ts';
-import { ROOT } from '../test/support/tools.ts';
 import { latency } from './extender/latency.ts';
 import { throughput } from './extender/throughput.ts';
+import { longTests } from './fill.ts';
 import type { Figure } from './main.ts';
 
 export interface Stage {
@@ -33,8 +31,7 @@ async function onStage(measure: (stage: Stage) => Promise<Figure[]>): Promise<Fi
     const past = await startPast(cluster);
     const namespace = await cluster.namespace('bench', ENFORCED);
     const templates = [];
-    for (const [job, runs] of groupBy(await readHistory(`${ROOT}/data/ci-suites.jsonl`), ({ job }) => job)) {
-      const curves = runs.map(({ run }) => ({ ...run, stepSeconds: 90 }));
+    for (const [job, curves] of await longTests()) {
       templates.push(await profiledPod(cluster, namespace, job, curves, { cpu: 4, memory: '2Gi' }));
     }
     return await measure({ cluster, past, templates });

@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { ANNOTATIONS } from '../../src/api/names.ts';
-import { NODES, PODS, refOf } from '../../src/kube/resources.ts';
-import { inParallel } from '../../test/support/control-plane.ts';
+import { NODES } from '../../src/kube/resources.ts';
 import { extenderClient, readKeys } from '../../test/support/extender-client.ts';
 import { named } from '../../test/support/prepared.ts';
 import { until } from '../../test/support/wait.ts';
 import type { Stage } from '../extender.bench.ts';
+import { addRunningPods } from '../fill.ts';
 import type { Figure } from '../main.ts';
 
 const NODE = { cpu: 32, memory: '128Gi' };
@@ -16,15 +15,7 @@ export async function latency(stage: Stage): Promise<Figure[]> {
   const { cluster, past, templates } = stage;
   await past.scheduler.stop();
   await cluster.addNodes(999, NODE);
-  await inParallel([...Array(RUNNING).keys()], async (index) => {
-    const pod = named(templates[index % templates.length], `running-${index}`);
-    const startedAt = new Date();
-    pod.spec = { ...pod.spec!, schedulingGates: undefined, nodeName: `node-${1 + Math.floor(index / 20)}` };
-    pod.metadata!.annotations = { ...pod.metadata!.annotations, [ANNOTATIONS.go]: startedAt.toISOString() };
-    await cluster.client.create(PODS, pod);
-    const status = { phase: 'Running', containerStatuses: [{ name: 'test', state: { running: { startedAt } } }] };
-    await cluster.client.patch(PODS, refOf(pod), { status }, { subresource: 'status' });
-  });
+  await addRunningPods(cluster, templates, RUNNING, 20);
   await until(
     'the operator to see them',
     async () => (await past.metric('past_pods', { phase: 'running' })) === RUNNING,

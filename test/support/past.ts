@@ -3,8 +3,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { COMPONENTS, DEFAULT_NAMESPACE, LEASES, SETTINGS_CONFIG_MAP, TLS_SECRETS } from '../../src/api/installation.ts';
-import { LEASES as LEASE_OBJECTS, SECRETS } from '../../src/kube/resources.ts';
+import { COMPONENTS, DEFAULT_NAMESPACE, SETTINGS_CONFIG_MAP, TLS_SECRETS } from '../../src/api/installation.ts';
+import { SECRETS } from '../../src/kube/resources.ts';
+import { sum } from '../../src/profile/statistics.ts';
 import { findManifest, nodeFlagsOf } from './chart.ts';
 import { CHART, merged, parseManifests, PAST_CLI, RELEASE } from './cluster.ts';
 import { schedulerOf } from './components.ts';
@@ -48,8 +49,8 @@ export interface Past {
   schedulerTls: string;
   /** All that the chart rendered. */
   manifests: any[];
-  /** Waits for a running operator to hold the Lease. */
-  leader(): Promise<Operator>;
+  /** Waits for an operator, of these if given, to be planning. */
+  leader(among?: Operator[]): Promise<Operator>;
   /** The sum, over running operators, of a metric's series that have these labels. */
   metric(name: string, labels?: Record<string, string>): Promise<number>;
   /** What the operators logged at `warn` or above. */
@@ -87,6 +88,8 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
   const scheduler = await wiredScheduler(cluster, configOf(COMPONENTS.scheduler).data, extenderPort, schedulerTls);
   await scheduler.start();
   await cluster.untilHealthy(settings.schedulerLease);
+  const leader = (among = operators) => until('a leader', () => Promise.any(among.map(ifLeading)));
+  await leader();
 
   const running = () => operators.filter(({ daemon }) => daemon.pid);
   return {
@@ -94,17 +97,8 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
     scheduler,
     schedulerTls,
     manifests,
-    leader: () =>
-      until('a leader', async () => {
-        const lease = await cluster.client.get(LEASE_OBJECTS, { namespace, name: LEASES.planner });
-        return running().find(({ name }) => lease?.spec?.holderIdentity?.includes(name));
-      }),
-    metric: async (name, labels = {}) => {
-      const pages = running().map(async ({ statusPort }) =>
-        (await fetch(`http://${host}:${statusPort}/metrics`)).text(),
-      );
-      return sumOf((await Promise.all(pages)).join('\n'), name, labels);
-    },
+    leader,
+    metric: async (name, labels = {}) => sumOf((await Promise.all(running().map(metricsOf))).join('\n'), name, labels),
     warnings: () =>
       operators.flatMap(({ daemon }) => daemon.logs().match(/^.*"level":(?:[456]0|"warn"|"error"|"fatal").*$/gm) ?? []),
   };
@@ -178,6 +172,22 @@ async function wiredScheduler(cluster: ControlPlane, files: any, extenderPort: n
   }
   const kubeconfig = own ? await cluster.kubeconfigFor(namespace, COMPONENTS.scheduler) : cluster.kubeconfig;
   return schedulerOf(cluster.sandbox, kubeconfig, config);
+}
+
+async function metricsOf({ statusPort }: Operator): Promise<string> {
+  return (await fetch(`http://${host}:${statusPort}/metrics`, { signal: AbortSignal.timeout(30_000) })).text();
+}
+
+/** A dead leader's name stays on the Lease, so the replica itself is asked. */
+async function ifLeading(operator: Operator): Promise<Operator> {
+  if (sumOf(await metricsOf(operator), 'past_leader', {}) === 1) return operator;
+  throw new Error(`${operator.name} stands by`);
+}
+
+/** How many writes it has sent since it started, but for those of its Lease, which alone use PUT. */
+export async function writesOf(operator: Operator): Promise<number> {
+  const page = await metricsOf(operator);
+  return sum(['POST', 'PATCH', 'DELETE'].map((method) => sumOf(page, 'past_api_requests_total', { method })));
 }
 
 function sumOf(page: string, name: string, labels: Record<string, string>): number {

@@ -2,7 +2,7 @@
 // objects in the API server, and never from what an operator says of itself.
 import type { V1Pod } from '@kubernetes/client-node';
 import { messageOf } from '../../../src/api/errors.ts';
-import { INIT_GATE_CONTAINER, LABELS, SCHEDULING_GATE } from '../../../src/api/names.ts';
+import { ANNOTATIONS, INIT_GATE_CONTAINER, LABELS, SCHEDULING_GATE } from '../../../src/api/names.ts';
 import { MEBIBYTE } from '../../../src/api/resources.ts';
 import { isFinal } from '../../../src/api/testrun-status.ts';
 import { PODS, refOf } from '../../../src/kube/resources.ts';
@@ -63,12 +63,14 @@ export async function leakedBookings(
   timeoutSeconds = 60,
 ): Promise<string[]> {
   const probe = async (node: string) => {
+    const annotations = { [ANNOTATIONS.profile]: 'probe' };
     const spec = { nodeSelector: { 'kubernetes.io/hostname': node } };
     const wanted = plainPod(workload.namespace, `probe-${node}-${Date.now()}`, {
       cpu: NODE.cpu / 2,
       memory: NODE.memory,
       seconds: 0,
       spec,
+      annotations,
     });
     const made = await cluster.client.create(PODS, named(await preparedPod(cluster, wanted), wanted.metadata!.name!));
     const ran = until('it to run', () => kubelet.play(refOf(made))?.endedSeconds, { timeoutSeconds });

@@ -16,20 +16,11 @@ export function pick<T>(items: readonly T[], random: Random): T {
   return items[Math.floor(random() * items.length)];
 }
 
-/** A dead leader's name stays on the Lease, so this asks the replicas. */
-export function activeLeader({ past }: Pick<Stage, 'past'>, candidates = past.operators): Promise<Operator> {
-  const ask = async (operator: Operator) => {
-    const page = await fetch(`http://127.0.0.1:${operator.statusPort}/metrics`, { signal: AbortSignal.timeout(5000) });
-    return /^past_leader 1$/m.test(await page.text()) ? operator : Promise.reject(new Error('it stands by'));
-  };
-  return until('a replica to lead', () => Promise.any(candidates.map(ask)));
-}
-
 /** It comes back on a machine with another clock. */
 async function replace(stage: Stage, { daemon }: Operator, random: Random): Promise<void> {
   daemon.spec.env!.CLOCK_SECONDS = String(pick(CLOCKS_SECONDS, random));
   await daemon.start();
-  await activeLeader(stage);
+  await stage.past.leader();
 }
 
 async function deletePod(stage: Stage, pod: V1Pod, gracePeriodSeconds?: number): Promise<void> {
@@ -55,7 +46,7 @@ function usageFault(state: SourceState): Fault {
 export const LANES: Record<string, Fault>[] = [
   {
     async 'leader killed'(stage, random) {
-      const leader = await activeLeader(stage);
+      const leader = await stage.past.leader();
       await leader.daemon.kill();
       await replace(stage, leader, random);
     },
@@ -63,7 +54,7 @@ export const LANES: Record<string, Fault>[] = [
     async 'leader killed between filter and bind'(stage, random) {
       let killed: Operator | undefined;
       stage.switchboard.beforeBind = async () => {
-        const leader = await activeLeader(stage);
+        const leader = await stage.past.leader();
         await leader.daemon.kill();
         killed = leader;
       };
@@ -71,12 +62,9 @@ export const LANES: Record<string, Fault>[] = [
     },
 
     async 'leader paused past its Lease'(stage, random) {
-      const leader = await activeLeader(stage);
+      const leader = await stage.past.leader();
       leader.daemon.pause();
-      await activeLeader(
-        stage,
-        stage.past.operators.filter((operator) => operator !== leader),
-      );
+      await stage.past.leader(stage.past.operators.filter((operator) => operator !== leader));
       await sleep(2 * random());
       leader.daemon.resume();
     },

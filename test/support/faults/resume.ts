@@ -3,7 +3,6 @@ import { PODS } from '../../../src/kube/resources.ts';
 import { sleep } from '../../../src/kube/time.ts';
 import { pod } from '../builders.ts';
 import { named, preparedPod } from '../prepared.ts';
-import { activeLeader } from './faults.ts';
 import type { Stage } from './stage.ts';
 
 const GIVE_UP_SECONDS = 90;
@@ -11,11 +10,12 @@ const GIVE_UP_SECONDS = 90;
 /** Ends the leader, and times how long it is until PAST has released, planned and bound a pod made after that. */
 export async function secondsToResume(stage: Stage, how: 'kill' | 'stop'): Promise<number> {
   const { cluster, kubelet, workload } = stage;
+  const annotations = { [ANNOTATIONS.profile]: 'resume' };
   const template = await preparedPod(
     cluster,
-    pod(workload.namespace, 'resume', { cpu: 0.1, memory: '1Mi', seconds: 0 }),
+    pod(workload.namespace, 'resume', { cpu: 0.1, memory: '1Mi', seconds: 0, annotations }),
   );
-  const { daemon } = await activeLeader(stage);
+  const { daemon } = await stage.past.leader();
   const endedSeconds = Date.now() / 1000;
   const prefix = `after-${Math.round(endedSeconds)}`;
   const restarted = daemon[how]().then(() => daemon.start());

@@ -1,5 +1,5 @@
 // The cluster of a fault run. The API server, both schedulers and the operators are real; kubelets and usage are played.
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import type { V1Pod } from '@kubernetes/client-node';
 import { COMPONENTS, DEFAULT_NAMESPACE } from '../../../src/api/installation.ts';
@@ -49,6 +49,7 @@ export class Stage {
   async #setUp(nodes: number): Promise<void> {
     const { cluster } = this;
     const { sandbox } = cluster;
+    setMaxListeners(0, sandbox.signal);
     const [extenderPort, agentPort] = [await sandbox.port(), await sandbox.port()];
     const servers = await Promise.all(this.links.map((link) => link.open(sandbox.signal)));
     const values = {

@@ -3,19 +3,18 @@
 // Method: real cgroups, laid out as the kubelet does, each pod with an idle sandbox and a container whose process
 // wakes four times a second, so that the agent can skip none. The built agent runs with the chart's Node flags, and the
 // operator's own source reads all 100 pods over mTLS every second. After 10 s of warm-up, its CPU time is taken from
-// /proc over the next 130 s (or `-- agent SECONDS`), long enough to fill its buffer. Memory is its highest resident
-// set, which includes the pages of the `node` program that it shares with other containers of the image.
+// /proc over the next 130 s, long enough to fill its buffer.
 import { randomBytes, randomUUID } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { MEBIBYTE } from '../src/api/resources.ts';
-import { sleep } from '../src/kube/time.ts';
-import { AgentSource } from '../src/usage/agent.ts';
-import { issueKeys, startAgent } from '../test/support/agent.ts';
-import { REMOVE_CGROUPS } from '../test/support/node/local.ts';
-import { Sandbox } from '../test/support/processes.ts';
-import { ROOT } from '../test/support/tools.ts';
-import type { Figure } from './main.ts';
+import { sleep } from '../../src/kube/time.ts';
+import { AgentSource } from '../../src/usage/agent.ts';
+import { issueKeys, startAgent } from '../../test/support/agent.ts';
+import { REMOVE_CGROUPS } from '../../test/support/node/local.ts';
+import { Sandbox } from '../../test/support/processes.ts';
+import { ROOT } from '../../test/support/tools.ts';
+import type { Figure } from '../main.ts';
+import { cpuSecondsOf, peakMebibytesOf } from './process.ts';
 
 const DAEMON_SET = readFileSync(join(ROOT, 'charts/past-scheduler/templates/agent.yaml'), 'utf8');
 const NODE_FLAGS = /command: \[node, (.*), dist/.exec(DAEMON_SET)![1]!.split(', ');
@@ -41,12 +40,7 @@ done
 echo started
 wait`;
 
-function cpuSecondsOf(pid: number): number {
-  const nanoseconds = (task: string) => parseInt(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8'));
-  return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanoseconds(task), 0) / 1e9;
-}
-
-export default async function agentFigures([seconds = '130']: string[] = []): Promise<Figure[]> {
+export async function agent(seconds: number): Promise<Figure[]> {
   const pods = Array.from({ length: PODS }, (_, index) => ({
     uid: randomUUID(),
     namespace: 'ci',
@@ -65,11 +59,11 @@ export default async function agentFigures([seconds = '130']: string[] = []): Pr
     });
     await machine.start();
     const program = [...NODE_FLAGS, join(ROOT, 'dist/agent/main.js')];
-    const agent = await startAgent(sandbox, program, `/proc/${machine.pid}/root/sys/fs/cgroup`);
-    agent.mount(keys.agent);
+    const running = await startAgent(sandbox, program, `/proc/${machine.pid}/root/sys/fs/cgroup`);
+    running.mount(keys.agent);
     await sleep(3);
 
-    const source = new AgentSource({ addressOf: () => agent.address, credentials: () => keys.operator });
+    const source = new AgentSource({ addressOf: () => running.address, credentials: () => keys.operator });
     const poll = async (rounds: number) => {
       let complete = 0;
       for (let round = 0; round < rounds; round++) {
@@ -80,16 +74,15 @@ export default async function agentFigures([seconds = '130']: string[] = []): Pr
       return complete;
     };
     await poll(WARM_UP_SECONDS);
-    const pid = agent.daemon.pid!;
+    const pid = running.daemon.pid!;
     const before = { cpuSeconds: cpuSecondsOf(pid), seconds: performance.now() / 1000 };
-    const samples = await poll(Number(seconds));
+    const samples = await poll(seconds);
     const elapsedSeconds = performance.now() / 1000 - before.seconds;
     const cpuPercent = (100 * (cpuSecondsOf(pid) - before.cpuSeconds)) / elapsedSeconds;
-    const peakBytes = 1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]);
     source.close();
     return [
       { name: `agent with ${PODS} pods: CPU`, value: cpuPercent, unit: '% of a core', atMost: 2 },
-      { name: `agent with ${PODS} pods: peak memory`, value: peakBytes / MEBIBYTE, unit: 'MiB', atMost: 64 },
+      { name: `agent with ${PODS} pods: peak memory`, value: peakMebibytesOf(pid), unit: 'MiB', atMost: 64 },
       { name: 'agent samples per pod and second', value: samples / PODS / elapsedSeconds, atLeast: 0.95 },
     ];
   } finally {
