@@ -42,10 +42,10 @@ test("a standby gives the leader's answers, and writes nothing", async () => {
   const standby = otherThan(await past.leader());
   const before = await writesOf(standby);
   const call = extenderClient(standby.extenderPort, readKeys(past.schedulerTls));
-  // It names a scheduler that is not there, so that only this test asks about it.
+  // kube-scheduler finds no node for it, so that only this test asks about it.
   const Pod = await cluster.client.create(PODS, {
     ...named(whole, 'asked'),
-    spec: { ...whole.spec, schedulerName: 'absent' },
+    spec: { ...whole.spec, nodeSelector: { pool: 'none' } },
   });
   const refused = await call('filter', { Pod, NodeNames: ['node-1'] });
   expect(refused.body).toEqual({

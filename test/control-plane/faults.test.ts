@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { ANNOTATIONS, LABELS, SCHEDULING_GATE } from '../../src/api/names.ts';
 import { profileName } from '../../src/api/testprofile.ts';
 import { isFinal } from '../../src/api/testrun-status.ts';
-import { pathOf, PODS, type Ref, refOf } from '../../src/kube/resources.ts';
+import { EVENTS, pathOf, PODS, type Ref, refOf } from '../../src/kube/resources.ts';
 import { TEST_PROFILES } from '../../src/kube/testprofiles.ts';
 import { TEST_RUNS } from '../../src/kube/testruns.ts';
 import { pod } from '../support/builders.ts';
@@ -13,7 +13,7 @@ import { extenderClient, readKeys } from '../support/extender-client.ts';
 import * as checks from '../support/faults/checks.ts';
 import { runFaults } from '../support/faults/run.ts';
 import { Stage } from '../support/faults/stage.ts';
-import { KINDS } from '../support/faults/workload.ts';
+import { KINDS, SECRET } from '../support/faults/workload.ts';
 import { named, preparedPod } from '../support/prepared.ts';
 import { until } from '../support/wait.ts';
 
@@ -39,6 +39,16 @@ test('under every fault, no test is lost or run twice and nothing is left gated,
   const profiles = await stage.cluster.client.list(TEST_PROFILES);
   expect(profiles.flatMap(({ spec }) => spec.runs).some(({ id }) => stage.kubelet.plays.has(id))).toBe(true);
 }, 600_000);
+
+test("no test's environment has reached a log, an Event, a status or a profile", async () => {
+  const { client } = stage.cluster;
+  const events = await client.list(EVENTS);
+  expect(events.some(({ source }) => source?.component === 'past')).toBe(true);
+  expect(stage.past.warnings()).not.toEqual([]);
+  const logs = stage.past.operators.map(({ daemon }) => daemon.logs());
+  const statuses = (await client.list(TEST_RUNS)).map(({ status }) => status);
+  expect(JSON.stringify([logs, events, statuses, await client.list(TEST_PROFILES)])).not.toContain(SECRET);
+});
 
 describe('its checks find', () => {
   const finished = (ref: Ref) => until('it to finish', () => isFinal(stage.workload.runs.get(ref)?.status?.phase));
@@ -69,9 +79,10 @@ describe('its checks find', () => {
     await client.call('DELETE', pathOf(PODS, selection), {}, { query: { labelSelector: selection.labelSelector } });
     await until('its pod to go', async () => (await client.list(PODS, selection)).length === 0);
     await client.patch(TEST_RUNS, ref, { status: null }, { subresource: 'status' });
-    await until('the second run', async () =>
-      (await checks.lostOrRunTwice(stage)).some((found) => found.startsWith(`${ref.name}/lint/0 ran again`)),
-    );
+    await until('the second run', async () => {
+      expect((await checks.lostOrRunTwice(stage)).join()).toContain(`${ref.name}/lint/0 ran again`);
+      return true;
+    });
     await until('it to finish again', async () => isFinal((await client.get(TEST_RUNS, ref)).status?.phase));
   });
 

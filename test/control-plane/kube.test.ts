@@ -80,12 +80,12 @@ describe('a cache', () => {
   });
 
   test('catches up on demand, though its watch has silently died', async () => {
-    const { link, cache, changes, create, remove } = await watched(3600);
+    const { link, cache, create, remove } = await watched(3600);
     link.silence();
     await create('third');
     await remove('first');
     await cache.catchUp();
-    expect(changes).toEqual(['+first', '+second', '+third', '-first']);
+    expect([...cache.values()].map(({ metadata }) => metadata.name)).toEqual(['second', 'third']);
     await create('fourth');
     await until('it to go on watching', () => cache.size === 3);
   });

@@ -32,6 +32,9 @@ export interface Kind {
 const using = (cpuCores: number, mebibytes: number) => ({ cpuCores, memoryBytes: mebibytes * MEBIBYTE });
 
 const SUITE = 'shop';
+/** In every test's environment. */
+export const SECRET = 'correct-horse-battery';
+const env = [{ name: 'TOKEN', value: SECRET }];
 export const NODE = { cpu: 8, memory: '4Gi' };
 export const NODE_MEMORY_BYTES = 4096 * MEBIBYTE;
 const DECLARED = { cpu: 2, memory: '1Gi' };
@@ -63,7 +66,9 @@ export function testIdOf({ metadata, spec }: V1Pod): string | undefined {
 
 function podOf(namespace: string, kind: string, name: string): V1Pod {
   const annotations = { [ANNOTATIONS.profile]: keyOfKind(kind) };
-  return pod(namespace, name, { ...DECLARED, seconds: KINDS[kind].seconds, annotations });
+  const made = pod(namespace, name, { ...DECLARED, seconds: KINDS[kind].seconds, annotations });
+  made.spec!.containers[0].env = env;
+  return made;
 }
 
 export class Workload {
@@ -115,7 +120,7 @@ export class Workload {
       for (let shard = 0; shard < (shards ?? 1); shard++)
         this.tests.set(`${metadata.name}/${name}/${shard}`, KINDS[name]);
       const command = ['sleep', String(seconds)];
-      return { name, needs, shards, image: 'busybox', command, resources: { requests: DECLARED } };
+      return { name, needs, shards, image: 'busybox', command, env, resources: { requests: DECLARED } };
     });
     await this.#insist(() => this.#cluster.client.create(TEST_RUNS, { metadata, spec: { suite: SUITE, tests } }));
     return metadata;
