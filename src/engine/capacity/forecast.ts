@@ -1,0 +1,119 @@
+// One pool's demand at the moment when a node asked for now would be ready. Amounts are in nodes, and times count from now.
+import { Heap } from '../../planner/heap.ts';
+import { clamp, sum } from '../../profile/statistics.ts';
+
+/** Room that comes free: a test ends, or a node arrives. */
+export interface Opening {
+  nodes: number;
+  seconds: number;
+}
+
+export interface Work {
+  nodes: number;
+  durationSeconds: number;
+}
+
+export interface Situation {
+  startupSeconds: number;
+  /** What tests can take of the present nodes, and how much of that is free. */
+  capacityNodes: number;
+  freeNodes: number;
+  running: readonly Opening[];
+  /** Nodes that were asked for earlier. */
+  coming: readonly Opening[];
+  /** In the queue's order. `patienceSeconds` is how much longer a wait is acceptable. */
+  waiting: readonly (Work & { patienceSeconds: number })[];
+  upcoming: readonly (Work & { startSeconds: number })[];
+  /** What the tests that arrive at some moment would keep busy, counting each for no longer than the start-up. */
+  arrivingNodes(aheadSeconds: number): number;
+  /** How long such a test typically runs. */
+  typicalSeconds: number;
+  maxNodesAhead: number;
+}
+
+export interface Demand {
+  nodes: number;
+  /** A waiting test will miss its budget, or wait longer than a new node takes. */
+  late: boolean;
+}
+
+/** New nodes should work off the queue that they find within this share of the time that they took to come. */
+const DRAIN_SHARE = Number(process.env.D ?? 0.5);
+const MIN_DRAIN_SECONDS = 10;
+/** Arrivals are random, so a pool that only matched their mean would always have a queue. */
+const HEADROOM = Number(process.env.H ?? 1.1);
+/** Guesses may take a pool to this multiple of the load that really exists, and no further. */
+const MAX_GROWTH = 2;
+const EPSILON = 1e-6;
+
+interface Played {
+  /** What still runs at the horizon, and what has not started by then. */
+  lastingNodes: number;
+  leftoverNodes: number;
+  usedNodeSeconds: number;
+  late: boolean;
+}
+
+/** Starts the waiting tests in order as room comes free, up to the horizon. */
+function playQueue(situation: Situation, drainSeconds: number): Played {
+  const { startupSeconds: horizon, running, coming, waiting } = situation;
+  const played = { lastingNodes: 0, leftoverNodes: 0, usedNodeSeconds: 0, late: false };
+  const openings = new Heap<Opening>((a, b) => a.seconds - b.seconds);
+  const run = (opening: Opening, fromSeconds: number): void => {
+    played.usedNodeSeconds += opening.nodes * (Math.min(horizon, opening.seconds) - fromSeconds);
+    if (opening.seconds >= horizon) played.lastingNodes += opening.nodes;
+    else if (waiting.length > 0) openings.push(opening);
+  };
+  for (const test of running) run(test, 0);
+  for (const node of coming) if (node.seconds < horizon) openings.push(node);
+
+  let { freeNodes } = situation;
+  let seconds = 0;
+  for (const { nodes, durationSeconds, patienceSeconds } of waiting) {
+    while (seconds < horizon && freeNodes + EPSILON < nodes) {
+      const next = openings.pop();
+      seconds = next?.seconds ?? horizon;
+      freeNodes += next?.nodes ?? 0;
+    }
+    if (seconds >= horizon || seconds > Math.max(0, patienceSeconds)) played.late = true;
+    if (seconds < horizon) {
+      freeNodes -= nodes;
+      run({ nodes, seconds: seconds + durationSeconds }, seconds);
+    } else {
+      // Short tests can take turns on a new node, unless their budgets run out first.
+      const allowedSeconds = patienceSeconds > horizon ? Math.min(drainSeconds, patienceSeconds - horizon) : drainSeconds;
+      played.leftoverNodes += nodes * Math.min(1, durationSeconds / allowedSeconds);
+    }
+  }
+  return played;
+}
+
+/** The tests still to arrive: those that run at the horizon, and those that should have ended by then but found no room. */
+function arrivalNodes(situation: Situation, usedNodeSeconds: number, drainSeconds: number): number {
+  const { startupSeconds: horizon, capacityNodes, coming, typicalSeconds } = situation;
+  const comingNodeSeconds = sum(coming.map(({ nodes, seconds }) => nodes * Math.max(0, horizon - seconds)));
+  const spareNodeSeconds = Math.max(0, capacityNodes * horizon + comingNodeSeconds - usedNodeSeconds);
+  const midway = situation.arrivingNodes(horizon / 2);
+  const unserved = midway * (horizon - typicalSeconds / 2) - spareNodeSeconds;
+  const backlogNodeSeconds = clamp(unserved, 0, midway * (horizon - typicalSeconds));
+  return HEADROOM * situation.arrivingNodes(horizon) + backlogNodeSeconds / drainSeconds;
+}
+
+export function forecastDemand(situation: Situation): Demand {
+  const { startupSeconds: horizon, running, waiting, upcoming, maxNodesAhead } = situation;
+  const drainSeconds = Math.max(MIN_DRAIN_SECONDS, DRAIN_SHARE * horizon);
+  const { lastingNodes, leftoverNodes, usedNodeSeconds, late } = playQueue(situation, drainSeconds);
+
+  const plannedNodes = sum(
+    upcoming
+      .filter(({ startSeconds, durationSeconds }) => startSeconds <= horizon && startSeconds + durationSeconds > horizon)
+      .map(({ nodes, durationSeconds }) => nodes * Math.min(1, durationSeconds / drainSeconds)),
+  );
+  const realNodes = sum(running.map(({ nodes }) => nodes)) + sum(waiting.map(({ nodes }) => nodes));
+  // A TestRun's later tests are in both its plan and the trend, so the two are not added.
+  const expectedNodes = Math.max(
+    Math.min(plannedNodes, Math.max(maxNodesAhead, MAX_GROWTH * realNodes)),
+    Math.min(arrivalNodes(situation, usedNodeSeconds, drainSeconds), MAX_GROWTH * realNodes),
+  );
+  return { nodes: lastingNodes + leftoverNodes + expectedNodes, late };
+}
