@@ -1,5 +1,5 @@
 import { INIT_GATE_TIMEOUT_SECONDS } from '../api/adoption.ts';
-import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1Pod, V1PodSpec, V1SecurityContext } from '@kubernetes/client-node';
 import { ANNOTATIONS, INIT_GATE_CONTAINER, INIT_GATE_FILE } from '../api/names.ts';
 import { MEBIBYTE } from '../api/resources.ts';
 import type { Settings } from '../api/settings/operator.ts';
@@ -15,6 +15,15 @@ const LEAST_DEADLINE_SECONDS = 10 * INIT_GATE_TIMEOUT_SECONDS;
 const TOKEN_PATH = '/var/run/secrets/kubernetes.io/serviceaccount';
 const NOBODY = 65_534;
 const [, GATE_FOLDER = '', GATE_FILE = ''] = /^(.*)\/(.*)$/.exec(INIT_GATE_FILE)!;
+
+/** Passes the `restricted` Pod Security Standard. */
+export const RESTRICTED: V1SecurityContext = {
+  runAsNonRoot: true,
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ['ALL'] },
+  seccompProfile: { type: 'RuntimeDefault' },
+};
 
 function canRunGate({ resources }: V1Container): boolean {
   return Object.entries(LEAST_LIMITS).every(
@@ -54,13 +63,9 @@ export function withInitGate(
     workingDir: '/app',
     resources: { requests: withoutDevices(model.resources?.requests), limits: withoutDevices(model.resources?.limits) },
     securityContext: {
-      runAsNonRoot: true,
+      ...RESTRICTED,
       // Otherwise the user is the pod's or the image's: OpenShift refuses one from outside the namespace's range.
       runAsUser: spec.securityContext?.runAsUser === 0 ? NOBODY : undefined,
-      allowPrivilegeEscalation: false,
-      readOnlyRootFilesystem: true,
-      capabilities: { drop: ['ALL'] },
-      seccompProfile: { type: 'RuntimeDefault' },
     },
     volumeMounts: [GATE_FOLDER, TOKEN_PATH].map((mountPath) => ({
       name: INIT_GATE_CONTAINER,

@@ -4,6 +4,7 @@ import { LABELS } from '../api/names.ts';
 import { formatCpu, formatMemory } from '../api/quantity.ts';
 import { MEBIBYTE, type Resources } from '../api/resources.ts';
 import type { Settings } from '../api/settings/operator.ts';
+import { RESTRICTED } from './init-gate.ts';
 import type { Constraints } from './views.ts';
 
 /** One is bound only while the extender is out of reach, and must then soon give the node back. */

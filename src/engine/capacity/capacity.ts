@@ -1,46 +1,32 @@
 import { parseDuration } from '../../api/duration.ts';
-import { fitsWithin } from '../../api/resources.ts';
 import type { CapacitySettings } from '../../api/settings/capacity.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { groupBy, sum } from '../../profile/statistics.ts';
 import type { EngineEvent, Outlook, Scheduler } from '../contract.ts';
+import { allot, type Verdict } from './allot.ts';
 import { Arrivals } from './arrivals.ts';
 import { type Ask, Backoff, type Placeholder, remember, Startups } from './asks.ts';
 import { Fleet } from './fleet.ts';
 import { measurePool, needOf, nodesToKeep } from './need.ts';
 import { overlap, type Pool, poolsOf, type Tests } from './pools.ts';
-import { coresOf, type Host, placeholderRequests } from './sizes.ts';
+import type { Host } from './sizes.ts';
+import { isWarmUp, WarmUps } from './warm-up.ts';
 
 export type Forecaster = Pick<Scheduler, 'outlook' | 'outlooks' | 'upcoming' | 'prospect'>;
 
 const EAGER_REVIEW_SECONDS = 1;
 const CALM_REVIEW_SECONDS = 5;
-/** An ask outlasts its need by about an autoscaler's scan, so that a wavering forecast does not churn pods. */
-const LINGER_SECONDS = 10;
 const DENSITY_SMOOTHING_SECONDS = 30;
-
-/** One pool's part in a review. */
-interface Verdict {
-  pool: Pool;
-  hosts: readonly Host[];
-  model?: Host;
-  asks: Ask[];
-  wanted: number;
-  retained: number;
-  demandCores: number;
-  /** What it will take of its present nodes besides what runs there. Negative where its asks leave room over. */
-  claimedCores: number;
-}
 
 /** Decides which placeholders should exist and which nodes may drain. It follows the engine's events, and has no I/O. */
 export class Capacity {
-  /** The nodes that no pool's forecast needs. A new set whenever it changes. */
-  surplus: ReadonlySet<string> = new Set();
   /** As of the last review, over all pools. */
   lackingNodes = 0;
   restingPools = 0;
   private readonly settings: CapacitySettings;
   private readonly engine: Forecaster;
+  private readonly send: (event: EngineEvent) => void;
+  private readonly warmUps: WarmUps;
   private readonly fleet = new Fleet();
   private readonly arrivals = new Arrivals();
   private readonly startups: Startups;
@@ -50,18 +36,32 @@ export class Capacity {
   private asks: Ask[] = [];
   /** An autoscaler would put a placeholder on each empty node, so these need their own. That also keeps them from it. */
   private holds = new Map<string, Placeholder>();
+  /** The nodes that no pool's forecast needs. */
+  private surplus: ReadonlySet<string> = new Set();
   /** Constraints that could get no more nodes by an earlier review. */
   private saturated = new Set<string>();
   /** Until a node has come or gone, there may be no autoscaler, and nothing to gain by draining. */
   private elastic = false;
   private announced = false;
+  private testsWait = false;
   private eager = false;
   private reviewedSeconds = -Infinity;
 
-  constructor(settings: CapacitySettings, engine: Forecaster) {
+  /** `send` tells the engine which nodes are new, and which may drain. */
+  constructor(settings: CapacitySettings, engine: Forecaster, send: (event: EngineEvent) => void) {
+    this.send = send;
+    this.warmUps = new WarmUps(send);
     this.settings = settings;
     this.engine = engine;
     this.startups = new Startups(parseDuration(settings.nodeStartup));
+  }
+
+  get count(): number {
+    return this.holds.size + this.asks.length;
+  }
+
+  get surplusNodes(): number {
+    return this.surplus.size;
   }
 
   placeholders(): Placeholder[] {
@@ -87,15 +87,17 @@ export class Capacity {
 
   /** Infinity when only an event can change anything. */
   nextReviewSeconds(): number {
-    if (this.eager) return this.reviewedSeconds + EAGER_REVIEW_SECONDS;
-    const active = this.announced || this.arrivals.size + this.asks.length + this.holds.size + this.surplus.size > 0;
+    if (this.eager || this.warmUps.size > 0) return this.reviewedSeconds + EAGER_REVIEW_SECONDS;
+    const active = this.announced || this.arrivals.size + this.count + this.surplus.size > 0;
     return active ? this.reviewedSeconds + CALM_REVIEW_SECONDS : Infinity;
   }
 
   review(nowSeconds: number): void {
     const elapsedSeconds = Math.min(CALM_REVIEW_SECONDS, nowSeconds - this.reviewedSeconds);
     this.reviewedSeconds = nowSeconds;
+    this.warmUps.end(nowSeconds);
     const tests = this.tests(nowSeconds);
+    this.testsWait = tests.waiting.length > 0;
     const byNode = groupBy(tests.placed, ({ node }) => node!);
     const verdicts: Verdict[] = [];
     for (const pool of poolsOf(tests, this.fleet)) {
@@ -115,6 +117,7 @@ export class Capacity {
     if (node.removalCandidate) this.elastic = true;
     if (!this.fleet.setNode(node) || this.reviewedSeconds === -Infinity) return;
     this.eager = true;
+    if (this.testsWait) this.warmUps.begin(node, nowSeconds);
     this.backoff.forgive(node);
     const answered = this.startups.answered(this.asks, node, nowSeconds);
     if (!answered) return;
@@ -125,6 +128,7 @@ export class Capacity {
 
   private onPod(pod: PodView, nowSeconds: number): void {
     const { uid, node, requests } = pod;
+    if (isWarmUp(uid)) return;
     if (pod.phase === 'ended') return this.forget(uid, nowSeconds);
     if (pod.role !== 'managed') return this.fleet.setNeighbour(uid, node === undefined ? undefined : { node, requests });
     if (node !== undefined) this.holds.delete(node);
@@ -164,9 +168,10 @@ export class Capacity {
     const asks = this.asks.filter(({ constraints }) => pool.constraints.has(constraints.key));
     const startupSeconds = this.startups.seconds(model?.view.pool);
     if (asks.length > 0) this.backoff.unanswered(pool, elapsedSeconds, startupSeconds, nowSeconds);
+    const limit = this.backoff.limit(pool, nowSeconds);
     if (!model) {
       const wanted = Number(this.settings.maxNodesAhead > 0 && wantsFirstNode(pool, narrower, nowSeconds + startupSeconds));
-      return { pool, hosts, asks, wanted, retained: 0, demandCores: 0, claimedCores: 0 };
+      return { pool, hosts, asks, limit, wanted, retained: 0, demandCores: 0, claimedCores: 0 };
     }
 
     const density = this.densities.get(model.view.pool) ?? 1;
@@ -189,6 +194,7 @@ export class Capacity {
       hosts,
       model,
       asks,
+      limit,
       wanted: need.nodes,
       retained: need.retainedNodes,
       demandCores: need.nodes > 0 ? Infinity : need.demandCores,
@@ -196,53 +202,23 @@ export class Capacity {
     };
   }
 
-  /** Pools take turns at the allowance of placeholders. */
   private ask(verdicts: readonly Verdict[], kept: ReadonlySet<string>, nowSeconds: number): void {
-    const limits = verdicts.map(({ pool }) => this.backoff.limit(pool, nowSeconds));
-    const asks: Ask[] = [];
-    const holds = new Map<string, Placeholder>();
-    const hasAllowance = (): boolean => asks.length + holds.size < this.settings.maxPlaceholders;
-    const lines = verdicts.map((verdict, index) => lineOf(verdict, limits[index]!, nowSeconds));
-    const isEmpty = ({ view, tests }: Host): boolean =>
-      !holds.has(view.name) && tests.every(({ pod }) => pod.node === undefined);
-    const empties = verdicts.map(({ hosts }) => hosts.filter(isEmpty));
-
-    for (let active = true; active && hasAllowance(); ) {
-      active = false;
-      for (const [index, line] of lines.entries()) {
-        if (!hasAllowance()) break;
-        const next = line.next();
-        if (next.done) continue;
-        active = true;
-        for (const { view, room } of empties[index]!.splice(0)) {
-          if (hasAllowance() && fitsWithin(next.value.requests, room))
-            holds.set(view.name, this.holds.get(view.name) ?? next.value);
-        }
-        if (hasAllowance()) asks.push(next.value);
-      }
-    }
-    for (const [index, { hosts }] of verdicts.entries()) {
-      for (const { view } of limits[index] === Infinity ? hosts.filter(isEmpty) : []) {
-        const hold = this.holds.get(view.name);
-        if (hold && kept.has(view.name) && hasAllowance()) holds.set(view.name, hold);
-      }
-    }
-    this.asks = asks.sort((a, b) => a.askedSeconds - b.askedSeconds);
-    this.holds = holds;
-
-    const isSaturated = ({ wanted }: Verdict, index: number): boolean =>
-      limits[index] === 0 || (wanted > 0 && (limits[index] === 1 || !hasAllowance()));
+    const { maxPlaceholders } = this.settings;
+    ({ asks: this.asks, holds: this.holds } = allot(verdicts, { holds: this.holds, kept, maxPlaceholders }, nowSeconds));
+    const isSaturated = ({ wanted, limit }: Verdict): boolean =>
+      limit === 0 || (wanted > 0 && (limit === 1 || this.count >= maxPlaceholders));
     this.saturated = new Set(verdicts.filter(isSaturated).flatMap(({ pool }) => [...pool.constraints.keys()]));
-    this.eager = verdicts.some((one, index) => one.model && one.pool.waiting.length > 0 && !isSaturated(one, index));
+    this.eager = verdicts.some((one) => one.model && one.pool.waiting.length > 0 && !isSaturated(one));
     this.lackingNodes = sum(verdicts.map(({ wanted }) => wanted));
-    this.restingPools = limits.filter((limit) => limit < Infinity).length;
+    this.restingPools = verdicts.filter(({ limit }) => limit < Infinity).length;
   }
 
   private drain(verdicts: readonly Verdict[], kept: ReadonlySet<string>): void {
     const nodes = this.elastic ? verdicts.flatMap(({ pool }) => [...pool.nodes.keys()]) : [];
     const surplus = new Set(nodes.filter((name) => !kept.has(name)));
-    if (surplus.size !== this.surplus.size || [...surplus].some((name) => !this.surplus.has(name)))
-      this.surplus = surplus;
+    if (surplus.size === this.surplus.size && [...surplus].every((name) => this.surplus.has(name))) return;
+    this.surplus = surplus;
+    this.send({ type: 'surplus', nodes: surplus });
   }
 }
 
@@ -256,28 +232,3 @@ function wantsFirstNode({ waiting, upcoming }: Pool, others: readonly Verdict[],
   return first !== undefined && waiting.length === 0 && !others.some(isServed);
 }
 
-/** A pool's asks: those that stand, then new ones, shared among its constraints in proportion to their load. */
-function* lineOf({ pool, model, asks, wanted, retained }: Verdict, limit: number, nowSeconds: number): Generator<Ask> {
-  for (const ask of asks.slice(0, Math.max(wanted, retained))) ask.neededSeconds = nowSeconds;
-  const line = asks.filter(({ neededSeconds }) => nowSeconds - neededSeconds < LINGER_SECONDS).slice(0, limit);
-  yield* line;
-  if (line.length >= Math.min(wanted, limit)) return;
-
-  const tests = [...pool.waiting, ...pool.upcoming, ...pool.placed];
-  const shares = Array.from(groupBy(tests, ({ pod }) => pod.constraints.key), ([key, own]) => ({
-    constraints: pool.constraints.get(key)!,
-    requests: placeholderRequests(own, model),
-    cores: sum(own.map(weightOf)),
-    asks: line.filter(({ constraints }) => constraints.key === key).length,
-  }));
-  for (let count = line.length; count < Math.min(wanted, limit); count++) {
-    const next = shares.reduce((a, b) => (b.cores / (b.asks + 1) > a.cores / (a.asks + 1) ? b : a));
-    next.asks++;
-    yield { constraints: next.constraints, requests: next.requests, askedSeconds: nowSeconds, neededSeconds: nowSeconds };
-  }
-}
-
-/** Tests that have a node decide only where nothing else does. */
-function weightOf(test: Outlook): number {
-  return coresOf(test) * (test.pod.node === undefined ? 1 : 1e-6);
-}
