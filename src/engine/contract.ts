@@ -36,6 +36,8 @@ export type EngineEvent =
   | { type: 'advice'; uid: string; advice: Advice }
   /** Replaces all that the TestRun announced before. */
   | { type: 'upcoming'; testRunUid: string; tests: readonly Upcoming[] }
+  /** All the nodes that are left to drain: they get a test only when no other node has room for it now. */
+  | { type: 'surplus'; nodes: ReadonlySet<string> }
   | { type: 'bindFailed'; uid: string };
 
 /** Each action is given once. Whoever drives the engine repeats it until it succeeds or the pod is gone. */
@@ -86,6 +88,8 @@ export interface Scheduler {
   outlook(uid: string, nowSeconds: number): Outlook | undefined;
   outlooks(nowSeconds: number): Outlook[];
   upcoming(): Upcoming[];
+  /** What is expected of a test that has no pod yet. */
+  prospect(test: Upcoming): Outlook;
   /** What is booked on a node right now. */
   booked(node: string, nowSeconds: number): { uids: string[]; requests: Resources; memoryBytes: number };
 }

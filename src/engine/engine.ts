@@ -6,7 +6,7 @@ import type { Action, Advice, Bound, EngineEvent, Filtered, Outlook, Scheduler, 
 import type { Entry } from './entry.ts';
 import { Learner } from './learning.ts';
 import { type EngineOptions, Ledger } from './ledger.ts';
-import { outlookOf, outlooksOf } from './outlook.ts';
+import { outlookOf, outlooksOf, prospectOf } from './outlook.ts';
 import { AdvanceReservations } from './reservations.ts';
 import { takeInUsage } from './usage.ts';
 import { explainQueued } from './waits.ts';
@@ -44,6 +44,9 @@ export class Engine implements Scheduler {
         return this.onAdvice(event.uid, event.advice, nowSeconds);
       case 'upcoming':
         return this.reservations.announce(event.testRunUid, event.tests, nowSeconds);
+      case 'surplus':
+        for (const node of this.ledger.cluster.nodes.values()) node.surplus = event.nodes.has(node.name);
+        return;
       case 'bindFailed':
         return this.onBindFailed(event.uid, nowSeconds);
     }
@@ -117,6 +120,15 @@ export class Engine implements Scheduler {
 
   upcoming(): Upcoming[] {
     return this.reservations.all();
+  }
+
+  prospect(test: Upcoming): Outlook {
+    return prospectOf(this.ledger, test);
+  }
+
+  /** Whether the node has run the pod's cache key lately. */
+  isWarm(node: string, pod: PodView, nowSeconds: number): boolean {
+    return this.learner.isWarm(node, pod, nowSeconds);
   }
 
   booked(node: string): { uids: string[]; requests: Resources; memoryBytes: number } {

@@ -33,7 +33,8 @@ export class NodeState implements Site {
   readonly timeline: Timeline;
   readonly neighbours = new Map<string, Neighbour>();
   view: NodeView | undefined;
-  draining = false;
+  /** The capacity forecast does not need it. */
+  surplus = false;
   /** When the waiting pods should next try it, if nothing frees room before. */
   recheckSeconds = 0;
   /** How far its clock is behind ours, as the start of its latest run showed. */
@@ -50,9 +51,12 @@ export class NodeState implements Site {
     this.timeline = new Timeline(UNKNOWN_CAPACITY, settings);
   }
 
+  get draining(): boolean {
+    return this.surplus || (this.view?.removalCandidate ?? false);
+  }
+
   show(view: NodeView | undefined): void {
     this.view = view;
-    this.draining = view?.removalCandidate ?? false;
     this.timeline.capacity = view ?? UNKNOWN_CAPACITY;
     this.timeline.changed();
   }

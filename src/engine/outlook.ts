@@ -1,23 +1,34 @@
+import type { Demand } from '../planner/demand.ts';
 import { eligibleFor } from './admission.ts';
-import type { Outlook } from './contract.ts';
+import type { Outlook, Upcoming } from './contract.ts';
 import type { Entry } from './entry.ts';
 import type { Ledger } from './ledger.ts';
 import { compareEntries } from './queue.ts';
 import { expectedStartSeconds } from './waits.ts';
 
-export function outlookOf(ledger: Ledger, entry: Entry, nowSeconds: number, aheadCoreSeconds?: number): Outlook {
-  const { pod, booking, node, wait, stage } = entry;
-  const { forecast, peakMemoryBytes, limitCores, lagSeconds } = booking?.demand ?? ledger.demand(pod);
-  const outlook: Outlook = {
-    pod,
-    node: node?.name,
-    wait,
-    peak: {
-      cpuCores: Math.min(limitCores, forecast.peakCores),
-      memoryBytes: Math.max(peakMemoryBytes, booking?.memoryBytes ?? 0),
-    },
+function useOf(
+  { forecast, peakMemoryBytes, limitCores }: Demand,
+  bookedBytes = 0,
+): Pick<Outlook, 'peak' | 'meanCpuCores'> {
+  return {
+    peak: { cpuCores: Math.min(limitCores, forecast.peakCores), memoryBytes: Math.max(peakMemoryBytes, bookedBytes) },
     meanCpuCores: Math.min(limitCores, forecast.meanCores),
   };
+}
+
+export function prospectOf(ledger: Ledger, { pod, startSeconds }: Upcoming): Outlook {
+  const demand = ledger.demand(pod);
+  const { learned, durationSeconds } = demand.forecast;
+  const endSeconds = learned ? startSeconds + demand.lagSeconds + durationSeconds : undefined;
+  return { pod, startSeconds, endSeconds, ...useOf(demand) };
+}
+
+export function outlookOf(ledger: Ledger, entry: Entry, nowSeconds: number, aheadCoreSeconds?: number): Outlook {
+  const { pod, booking, node, wait, stage } = entry;
+  const demand = booking?.demand ?? ledger.demand(pod);
+  const { forecast, lagSeconds } = demand;
+  const { peak, meanCpuCores } = useOf(demand, booking?.memoryBytes);
+  const outlook: Outlook = { pod, node: node?.name, wait, peak, meanCpuCores };
   if (booking) {
     outlook.startSeconds = booking.startSeconds;
     if (forecast.learned) outlook.endSeconds = booking.endSeconds(nowSeconds);

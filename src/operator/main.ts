@@ -9,6 +9,7 @@ import { type Connection, KubeClient } from '../kube/client.ts';
 import { Election, type Term } from '../kube/election.ts';
 import { aborted, sleep } from '../kube/time.ts';
 import { runAdoption } from './adoption-reports.ts';
+import { runCapacity } from './capacity.ts';
 import { startCertificates } from './certificates.ts';
 import { onlyAt } from './certificates/webhook.ts';
 import { extenderApp } from './extender/app.ts';
@@ -91,12 +92,14 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
       runAdoption,
       drainWhilePaused,
       runTestRuns,
+      runCapacity,
     ];
     const extender = extenderApp({
       leader: () => (leadership?.held() ? leadership.verbs : undefined),
       forwarding: forwardingVerbs(replica, () =>
         plannerLease.free ? undefined : plannerLease.lease?.spec?.holderIdentity?.split('@')[1],
       ),
+      namespace: settings.namespace,
       schedulerName: settings.schedulerName,
       paused: () => replica.paused(),
       metrics,

@@ -1,11 +1,13 @@
 import { Registry } from 'prom-client';
 import type { Action, EngineEvent } from '../engine/contract.ts';
 import { Engine } from '../engine/engine.ts';
+import { Preferences } from '../engine/preferences.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { EventRecorder } from '../kube/events.ts';
 import type { Context, Controller, Replica } from './context.ts';
 import type { Verbs } from './extender/protocol.ts';
 import { leaderVerbs } from './extender/verbs.ts';
+import { nodeHealthMetrics } from './metrics/capacity.ts';
 import { Stepper } from './stepper.ts';
 
 /** Agents send many small batches of samples; they are decided on together. */
@@ -24,9 +26,12 @@ export function startTerm(
   controllers: Controller[],
   signal: AbortSignal,
 ): Leadership {
-  const engine = new Engine({ planner: replica.settings.planner, profiles: replica.profiles });
+  const { settings, profiles } = replica;
+  const preferences: Preferences = new Preferences(profiles, (...query) => engine.isWarm(...query));
+  const engine = new Engine({ planner: settings.planner, profiles, preference: preferences.costs });
   const registry = new Registry();
-  const eventListeners: ((event: EngineEvent) => void)[] = [];
+  nodeHealthMetrics(registry, () => preferences.unhealthy(replica.nowSeconds()).length);
+  const eventListeners = [(event: EngineEvent): void => preferences.apply(event, replica.nowSeconds())];
   const actionListeners: ((action: Action) => void)[] = [];
   const stepper = new Stepper(engine, {
     nowSeconds: () => replica.nowSeconds(),

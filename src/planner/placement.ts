@@ -6,8 +6,8 @@ import type { Obstacle, Timeline } from './timeline.ts';
 /** A place where tests can run. */
 export interface Site {
   timeline: Timeline;
-  /** It is used only where no other site is as good. */
-  draining: boolean;
+  /** It gets a test only when no other site has room for it now. */
+  readonly draining: boolean;
 }
 
 /** A test that looks for a place. */
@@ -120,8 +120,22 @@ function comparePlacements<S extends Site>(a: Placement<S>, b: Placement<S>): nu
   );
 }
 
-/** Where a test can start at once. Among sites that cost it no speed, the busiest comes first. */
+/** Where a test can start at once. Draining sites are a last resort, and the empty ones among them the very last. */
 export function placeNow<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, nowSeconds: number): Attempt<S> {
+  const [kept, draining, drained]: [S[], S[], S[]] = [[], [], []];
+  for (const site of sites) (!site.draining ? kept : site.timeline.bookings.size > 0 ? draining : drained).push(site);
+  let attempt = placeAmong(seeker, kept, nowSeconds);
+  for (const others of [draining, drained]) {
+    if (attempt.placements.length > 0 || others.length === 0) continue;
+    const { checked } = attempt;
+    attempt = placeAmong(seeker, others, nowSeconds);
+    attempt.checked.push(...checked);
+  }
+  return attempt;
+}
+
+/** Among sites that cost the test no speed, the busiest comes first. */
+function placeAmong<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, nowSeconds: number): Attempt<S> {
   const attempt: Attempt<S> = { placements: [], checked: [] };
   let blocked = false;
   for (const site of shortlist(seeker, sites, attempt)) {

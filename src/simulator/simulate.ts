@@ -111,7 +111,7 @@ function atMost({ cpuCores, memoryBytes }: Resources, most: Resources): Resource
 }
 
 /** What authors ask for. Where the recordings do not say, they are taken to ask for their job's peak. */
-class Declaring {
+export class Declaring {
   private readonly peaks = new Map<string, Resources>();
   private readonly nodeSize: Resources;
   /** For a job that was never seen. */
@@ -136,7 +136,7 @@ class Declaring {
 }
 
 /** An engine that has learned the history, as if from the node agent, and the preparing of pods for it. */
-function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; prepare(arriving: Arriving): PodView } {
+export function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; prepare(arriving: Arriving): PodView } {
   const planner = plannerSettingsSchema.parse(scenario.planner ?? {});
   const profiles = new ProfileLibrary();
   const namespace = SIMULATED_NAMESPACE;

@@ -4,19 +4,24 @@ import type { Logger } from 'pino';
 import { messageOf, UserError } from '../../api/errors.ts';
 import { parseInput } from '../../api/fields.ts';
 import { COMPONENTS } from '../../api/installation.ts';
+import { isPlaceholder } from '../../pods/placeholder.ts';
 import { isManaged } from '../../pods/pod.ts';
 import type { ReplicaMetrics } from '../metrics/replica.ts';
-import { bindArgsSchema, MAX_BODY_BYTES, type NodesArgs, nodesArgsSchema, type Verbs } from './protocol.ts';
+import { bindArgsSchema, MAX_BODY_BYTES, type NodesArgs, nodesArgsSchema, refusal, type Verbs } from './protocol.ts';
 
 export interface ExtenderOptions {
   /** This replica's own answers, while it leads. */
   leader(): Verbs | undefined;
   forwarding: Verbs;
+  /** PAST's own. */
+  namespace: string;
   schedulerName: string;
   paused(): boolean;
   metrics: ReplicaMetrics;
   log: Logger;
 }
+
+const PLACEHOLDER_REASON = 'PAST keeps this node for tests; a placeholder only asks for nodes';
 
 /** Serve it over TLS that demands a client certificate. */
 export function extenderApp(options: ExtenderOptions): Express {
@@ -43,6 +48,7 @@ export function extenderApp(options: ExtenderOptions): Express {
   const answers: Record<keyof Verbs, (request: Request) => object | Promise<object>> = {
     filter(request) {
       const args = parseInput(nodesArgsSchema, request.body, 'filter');
+      if (isPlaceholder(args.Pod, options.namespace)) return refusal(args.NodeNames, PLACEHOLDER_REASON);
       return passes(args) ? { NodeNames: args.NodeNames } : verbsFor(request).filter(args);
     },
     prioritize(request) {

@@ -46,3 +46,8 @@ export interface Verbs {
   prioritize(args: NodesArgs): PrioritizeReply | Promise<PrioritizeReply>;
   bind(args: BindArgs): Promise<BindReply>;
 }
+
+/** Passes no node. Unresolvable, because preempting a pod would not help. */
+export function refusal(nodes: readonly string[], reason: string): FilterReply {
+  return { NodeNames: [], FailedAndUnresolvableNodes: Object.fromEntries(nodes.map((node) => [node, reason])) };
+}

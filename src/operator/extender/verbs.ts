@@ -4,7 +4,7 @@ import { ANNOTATIONS } from '../../api/names.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { pathOf, PODS } from '../../kube/resources.ts';
 import type { Context } from '../context.ts';
-import type { BindArgs, Verbs } from './protocol.ts';
+import { type BindArgs, refusal, type Verbs } from './protocol.ts';
 
 /** Under kube-scheduler's own timeout, so that it hears of a failure. */
 const BIND_TIMEOUT_SECONDS = 4;
@@ -16,9 +16,8 @@ export function leaderVerbs(context: Context, wake: () => void): Verbs {
     filter({ Pod, NodeNames }) {
       const { nodes, reason } = engine.filter(context.viewPod(Pod), NodeNames, context.nowSeconds());
       wake();
-      if (nodes.length > 0) return { NodeNames: nodes };
-      // Unresolvable, because preempting a pod would not help. Reasons are shown only when no node passes.
-      return { NodeNames: [], FailedAndUnresolvableNodes: Object.fromEntries(NodeNames.map((node) => [node, reason])) };
+      // Reasons are shown only when no node passes.
+      return nodes.length > 0 ? { NodeNames: nodes } : refusal(NodeNames, reason);
     },
 
     prioritize({ Pod, NodeNames }) {
