@@ -11,7 +11,7 @@ import { autoscale, ElasticCluster, react } from './elastic.ts';
 
 const NODE_SIZE = { cpuCores: 8, memoryBytes: 32 * 2 ** 30 };
 const STARTUP_SECONDS = 150;
-const LENGTH_SECONDS = 3600;
+const LENGTH_SECONDS = +(process.env.LEN ?? 3600);
 const CONDITIONS = { sampleSeconds: 5, startLatencySeconds: 1 };
 /** GitLab's preset, and the limit that it is meant to stay under. */
 const GITLAB_BUDGET_SECONDS = 90;

@@ -113,11 +113,10 @@ function shortlist<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, attemp
 }
 
 function comparePlacements<S extends Site>(a: Placement<S>, b: Placement<S>): number {
-  return (
-    a.booking.startSeconds + a.costSeconds - (b.booking.startSeconds + b.costSeconds) ||
-    Number(a.site.draining) - Number(b.site.draining) ||
-    spareCores(a.site) - spareCores(b.site)
-  );
+  const busier = spareCores(a.site) - spareCores(b.site);
+  // Spreading over draining sites would keep them all alive.
+  if (a.site.draining && b.site.draining) return busier;
+  return a.booking.startSeconds + a.costSeconds - (b.booking.startSeconds + b.costSeconds) || busier;
 }
 
 /** Where a test can start at once. Draining sites are a last resort, and the empty ones among them the very last. */

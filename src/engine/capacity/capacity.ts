@@ -2,7 +2,7 @@ import { parseDuration } from '../../api/duration.ts';
 import type { CapacitySettings } from '../../api/settings/capacity.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { groupBy, sum } from '../../profile/statistics.ts';
-import type { EngineEvent, Outlook, Scheduler } from '../contract.ts';
+import type { EngineEvent, Scheduler } from '../contract.ts';
 import { allot, type Verdict } from './allot.ts';
 import { Arrivals } from './arrivals.ts';
 import { type Ask, Backoff, type Placeholder, remember, Startups } from './asks.ts';

@@ -124,7 +124,7 @@ export function needOf(pool: Pool, hosts: readonly Host[], model: Host, known: K
   return {
     nodes: Math.max(0, Math.max(least, lacking) - selfAsked),
     retainedNodes: Math.max(0, waitingNodes - selfAsked),
-    demandCores: (demandNodes + Math.max(0, claimedNodes)) * nodeCores,
+    demandCores: (Math.max(demandNodes, runningNodes / known.density) + Math.max(0, claimedNodes)) * nodeCores,
     growthCores: (Math.max(0, demandNodes - runningNodes / known.density) - selfAsked) * nodeCores,
     density: full ? clamp(runningNodes / presentNodes, ...DENSITY_RANGE) : undefined,
   };
