@@ -165,7 +165,9 @@ data:
       rules: []
     capacity:
       enabled: true
+      maxNodesAhead: 4
       maxPlaceholders: 50
+      nodeStartup: 150s
     certManager: false
     image: past-scheduler:0.1.0
     imagePullPolicy: IfNotPresent
@@ -907,7 +909,7 @@ spec:
         app.kubernetes.io/name: past-scheduler
         app.kubernetes.io/version: 0.1.0
       annotations:
-        checksum/config: 9c77a337a6e4b7d3ca57980fd28213c93f7f25f6375831389b0133268779a9e3
+        checksum/config: 66150d9c87b29ef4281e24b2ae68bad5da534168b23e334de756a2f4a8a385f8
     spec:
       serviceAccountName: past-operator
       enableServiceLinks: false

@@ -67,8 +67,14 @@ adoption:
   # Your own identity rules, tried before the presets.
   rules: []
 capacity:
+  # Whether to ask the cluster's autoscaler for nodes, with placeholder pods.
   enabled: true
+  # The most placeholders at one time. Each stands for one node.
   maxPlaceholders: 50
+  # How long a new node is taken to need, until PAST has measured it.
+  nodeStartup: 150s
+  # The most nodes' worth of room that an idle pool gets for tests whose pods do not exist yet.
+  maxNodesAhead: 4
 # Node pools: `name`, `nodeSelector` and `pricePerNodeHour`.
 pools: []
 # The operator's log level.

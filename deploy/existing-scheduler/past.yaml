@@ -134,7 +134,9 @@ data:
       rules: []
     capacity:
       enabled: true
+      maxNodesAhead: 4
       maxPlaceholders: 50
+      nodeStartup: 150s
     certManager: false
     image: past-scheduler:0.1.0
     imagePullPolicy: IfNotPresent
@@ -719,7 +721,7 @@ spec:
         app.kubernetes.io/name: past-scheduler
         app.kubernetes.io/version: 0.1.0
       annotations:
-        checksum/config: eab8ede9cc2b213a0ff0620e1bf127b4579522a485ec22d344877f7938cddfcf
+        checksum/config: b2813f9e47c87b7248baae10d834903e843a30c66f68853f9db27a190515fc5b
     spec:
       serviceAccountName: past-operator
       enableServiceLinks: false

@@ -68,6 +68,7 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
   while (ports.length < (values.operator?.replicas ?? 1)) ports.push(await freePorts(cluster));
   const service = ports.length === 1 ? ports[0]! : await startService(cluster, ports);
   await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+  await cluster.ensureDefaultAccount(namespace);
   await cluster.apply(manifests.flatMap((each) => onLoopback(each, service.webhookPort)));
 
   const settings = merged(
