@@ -39,7 +39,6 @@ export class ElasticCluster extends VirtualCluster {
   /** Runs PAST's capacity forecast, as the operator does. Call it before there are nodes. */
   forecast(engine: Engine, settings: object = {}): Capacity {
     const capacity = new Capacity(capacitySettingsSchema.parse(settings), engine, (event) => this.send(event));
-    capacity.review(this.nowSeconds);
     this.every(1, () => capacity.nextReviewSeconds() <= this.nowSeconds && capacity.review(this.nowSeconds));
     return (this.capacity = capacity);
   }

@@ -42,11 +42,11 @@ const DEDICATED = { key: 'dedicated', value: 'ci', effect: 'NoSchedule' };
 const inGroup = (group: string) => (one: V1Pod) => one.spec!.nodeSelector?.group === group;
 const placeholdersOf = (group: string) => [...placeholders.values()].filter(inGroup(group));
 
-/** A namespace whose tests declare 3 cores, and use 1.9 for ten minutes. Two fit a node, and four would by requests. */
+/** A namespace whose tests declare 3 cores, and use 1.5 for ten minutes. Two fit a node, and five would by requests. */
 async function tenant(group: string, runs: Partial<Run>[] = [{}]) {
   const namespace = await cluster.namespace(group, { [LABELS.mode]: 'enforce' });
   const declared = { cpuCores: 3, memoryBytes: 2 ** 28 };
-  const run = { stepSeconds: 60, cpuCores: Array(10).fill(1.9), memoryBytes: [], outcome: 'complete' as const, declared };
+  const run = { stepSeconds: 60, cpuCores: Array(10).fill(1.5), memoryBytes: [], outcome: 'complete' as const, declared };
   const all = [runs, runs, runs, runs, runs].flat().map((more) => ({ ...run, ...more }));
   await cluster.client.create(TEST_PROFILES, toTestProfile({ namespace, key: 'job', runs: all }));
   const podOf = (name: string, { annotations }: PodOptions = {}, selector = {}) =>
@@ -92,7 +92,7 @@ describe.concurrent('capacity', () => {
     await until('the first node', () => autoscaler.size === 1);
     const ci = await tenant('elastic');
 
-    // By its requests, and even by its peak, the third would fit beside the first two.
+    // Beside the requests of the first two there seems to be room for the peak of the third.
     for (const name of names(3)) await ci.run(name);
     expect(autoscaler.ordered).toHaveLength(2);
 
@@ -105,7 +105,7 @@ describe.concurrent('capacity', () => {
     const own = seen.filter(inGroup('elastic'));
     expect(own.filter(({ spec }) => spec!.nodeName)).toEqual([]);
     expect(own[0]!.spec!.tolerations).toContainEqual(DEDICATED);
-    expect(effectiveRequests(own[0]!).cpuCores).toBeGreaterThanOrEqual(1.9);
+    expect(effectiveRequests(own[0]!).cpuCores).toBeGreaterThanOrEqual(1.5);
 
     // One test stays on a node that looks nearly empty, for longer than the others take to go.
     autoscaler.leastNodes = 0;

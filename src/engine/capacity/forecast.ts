@@ -43,7 +43,7 @@ const MIN_DRAIN_SECONDS = 10;
 /** Arrivals are random, so a pool that only matched their mean would always have a queue. */
 const HEADROOM = Number(process.env.H ?? 1.1);
 /** Guesses may take a pool to this multiple of the load that really exists, and no further. */
-const MAX_GROWTH = 2;
+const MAX_GROWTH = Number(process.env.M ?? 2);
 const EPSILON = 1e-6;
 
 interface Played {
@@ -96,7 +96,9 @@ function arrivalNodes(situation: Situation, usedNodeSeconds: number, drainSecond
   const midway = situation.arrivingNodes(horizon / 2);
   const unserved = midway * (horizon - typicalSeconds / 2) - spareNodeSeconds;
   const backlogNodeSeconds = clamp(unserved, 0, midway * (horizon - typicalSeconds));
-  return HEADROOM * situation.arrivingNodes(horizon) + backlogNodeSeconds / drainSeconds;
+  const then = situation.arrivingNodes(horizon);
+  const rise = Math.max(0, then - situation.arrivingNodes(0));
+  return HEADROOM * then + Number(process.env.G ?? 0) * rise + backlogNodeSeconds / drainSeconds;
 }
 
 export function forecastDemand(situation: Situation): Demand {

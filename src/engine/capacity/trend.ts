@@ -43,8 +43,8 @@ class Holt {
 export class Trend {
   private readonly steady = new Holt(STEADY);
   private readonly quick = new Holt(QUICK);
-  /** The variance of a step's rate. */
-  private noise = 0;
+  /** The variance of a step's rate over its mean, which for random arrivals is the same at any rate. */
+  private dispersion = 0;
   private steps = 0;
   private readonly recent: number[] = Array(RECENT_STEPS).fill(0);
   private amount = 0;
@@ -73,7 +73,8 @@ export class Trend {
     const steps = (nowSeconds + aheadSeconds - this.stepEndSeconds) / STEP_SECONDS + 1.5;
     const steady = this.steady.forecast(steps);
     const difference = this.quick.forecast(steps) - steady;
-    const weight = Math.max(0, 1 - (SIGNIFICANCE ** 2 * this.noise) / difference ** 2) || 0;
+    const variance = this.dispersion * Math.max(0, this.quick.forecast(0));
+    const weight = Math.max(0, 1 - (SIGNIFICANCE ** 2 * variance) / difference ** 2) || 0;
     return Math.max(0, steady + weight * difference);
   }
 
@@ -90,9 +91,10 @@ export class Trend {
       const value = Math.min(rate, OUTLIER_FACTOR * usual);
       // Differences between neighbours measure the noise whatever the trend.
       const change = value - Math.min(previous, OUTLIER_FACTOR * usual);
-      this.noise += Math.max(NOISE_GAIN, 1 / ++this.steps) * (change ** 2 / 2 - this.noise);
       this.steady.add(value);
       this.quick.add(value);
+      const gain = Math.max(NOISE_GAIN, 1 / ++this.steps);
+      if (usual > 0) this.dispersion += gain * (change ** 2 / 2 / usual - this.dispersion);
     }
   }
 }
