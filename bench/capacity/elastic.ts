@@ -12,7 +12,7 @@ import { type Conditions, VirtualCluster } from '../../src/simulator/cluster.ts'
 import { virtualNode } from '../../src/simulator/views.ts';
 import { type Occupant, occupantOf, packPending } from '../../test/support/autoscaler.ts';
 
-export const SCAN_SECONDS = 10;
+const SCAN_SECONDS = 10;
 const UNNEEDED_SECONDS = 60;
 const INSTALLATION = { namespace: 'past', image: 'past', imagePullPolicy: 'Never', schedulerName: 'past' } as const;
 

@@ -11,7 +11,7 @@ import { autoscale, ElasticCluster, react } from './elastic.ts';
 
 const NODE_SIZE = { cpuCores: 8, memoryBytes: 32 * 2 ** 30 };
 const STARTUP_SECONDS = 150;
-const LENGTH_SECONDS = +(process.env.LEN ?? 3600);
+const LENGTH_SECONDS = 3600;
 const CONDITIONS = { sampleSeconds: 5, startLatencySeconds: 1 };
 /** GitLab's preset, and the limit that it is meant to stay under. */
 const GITLAB_BUDGET_SECONDS = 90;
@@ -25,6 +25,8 @@ export const LOADS = {
   wave: (share: number) => 6.5 - 5.5 * Math.cos(4 * Math.PI * share),
 };
 export type Load = keyof typeof LOADS;
+
+export const peakOf = (load: Load) => highest([0, 0.25, 1].map(LOADS[load]));
 
 export type Scaler = { fixedNodes: number } | { reactiveTarget: number } | 'past' | 'stock';
 
@@ -45,7 +47,7 @@ const { history, unseen } = splitRuns(recorded);
 export function arrivals(load: Load, seed: number): Arriving[] {
   const random = seededRandom(seed);
   const testsPerNodeSecond = NODE_SIZE.cpuCores / mean(unseen.map(({ run }) => meanCpuCores(run) * durationSeconds(run)));
-  const mostNodes = highest([0, 0.25, 1].map(LOADS[load]));
+  const mostNodes = peakOf(load);
   const times: number[] = [];
   for (let seconds = 0; seconds < LENGTH_SECONDS; seconds -= Math.log(1 - random()) / (mostNodes * testsPerNodeSecond))
     if (random() * mostNodes < LOADS[load](seconds / LENGTH_SECONDS)) times.push(seconds);
@@ -77,7 +79,6 @@ export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: 
   while (ended.length < workload.length) {
     if (cluster.nowSeconds > 10 * LENGTH_SECONDS) throw new Error('Some tests never ran');
     cluster.play(cluster.nowSeconds + 60);
-    if (process.env.TRACE) console.log(cluster.nowSeconds, cluster.machines.size, cluster.starting, cluster.capacity?.count, cluster.capacity?.surplusNodes, cluster.livePods().filter(p=>!p.node).length, cluster.livePods().length, cluster.capacity?.startupSeconds(), (cluster.capacity as any)?.densities.get('default'));
   }
   const waitsSeconds = ended.map((pod) => pod.startedSeconds! - pod.createdSeconds);
   const meanSeconds = mean(ended.map((pod) => pod.endedSeconds! - pod.createdSeconds));

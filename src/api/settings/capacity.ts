@@ -15,7 +15,7 @@ export const capacitySettingsSchema = z.strictObject({
     .int()
     .nonnegative()
     .default(4)
-    .describe("The most nodes' worth of room that an idle pool gets for tests whose pods do not exist yet."),
+    .describe("The most nodes' worth of room that an idle namespace gets in a pool for tests whose pods do not exist yet."),
 });
 
 export type CapacitySettings = z.infer<typeof capacitySettingsSchema>;

@@ -1,6 +1,6 @@
 // One pool's demand at the moment when a node asked for now would be ready. Amounts are in nodes, and times count from now.
 import { Heap } from '../../planner/heap.ts';
-import { clamp, sum } from '../../profile/statistics.ts';
+import { clamp, groupBy, sum } from '../../profile/statistics.ts';
 
 /** Room that comes free: a test ends, or a node arrives. */
 export interface Opening {
@@ -9,6 +9,7 @@ export interface Opening {
 }
 
 export interface Work {
+  namespace: string;
   nodes: number;
   durationSeconds: number;
 }
@@ -18,7 +19,7 @@ export interface Situation {
   /** What tests can take of the present nodes, and how much of that is free. */
   capacityNodes: number;
   freeNodes: number;
-  running: readonly Opening[];
+  running: readonly (Opening & { namespace: string })[];
   /** Nodes that were asked for earlier. */
   coming: readonly Opening[];
   /** In the queue's order. `patienceSeconds` is how much longer a wait is acceptable. */
@@ -38,12 +39,16 @@ export interface Demand {
 }
 
 /** New nodes should work off the queue that they find within this share of the time that they took to come. */
-const DRAIN_SHARE = Number(process.env.D ?? 0.5);
+const DRAIN_SHARE = 0.5;
 const MIN_DRAIN_SECONDS = 10;
+/** A queue that is itself only forecast may take this many start-up times. */
+const FORECAST_DRAIN_STARTUPS = 2;
 /** Arrivals are random, so a pool that only matched their mean would always have a queue. */
-const HEADROOM = Number(process.env.H ?? 1.1);
-/** Guesses may take a pool to this multiple of the load that really exists, and no further. */
-const MAX_GROWTH = Number(process.env.M ?? 2);
+const SPARE_NODES = 1;
+/** Smoothing trails a rise, and being late costs more than being early, so this share of it is added again. */
+const RISE_MARGIN = 0.4;
+/** The trend may count for this multiple of the load that really exists, and no more. */
+const MAX_GROWTH = 3;
 const EPSILON = 1e-6;
 
 interface Played {
@@ -81,7 +86,7 @@ function playQueue(situation: Situation, drainSeconds: number): Played {
       run({ nodes, seconds: seconds + durationSeconds }, seconds);
     } else {
       // Short tests can take turns on a new node, unless their budgets run out first.
-      const allowedSeconds = patienceSeconds > horizon ? Math.min(drainSeconds, patienceSeconds - horizon) : drainSeconds;
+      const allowedSeconds = clamp(patienceSeconds - horizon, MIN_DRAIN_SECONDS, drainSeconds);
       played.leftoverNodes += nodes * Math.min(1, durationSeconds / allowedSeconds);
     }
   }
@@ -89,7 +94,7 @@ function playQueue(situation: Situation, drainSeconds: number): Played {
 }
 
 /** The tests still to arrive: those that run at the horizon, and those that should have ended by then but found no room. */
-function arrivalNodes(situation: Situation, usedNodeSeconds: number, drainSeconds: number): number {
+function arrivalNodes(situation: Situation, usedNodeSeconds: number): number {
   const { startupSeconds: horizon, capacityNodes, coming, typicalSeconds } = situation;
   const comingNodeSeconds = sum(coming.map(({ nodes, seconds }) => nodes * Math.max(0, horizon - seconds)));
   const spareNodeSeconds = Math.max(0, capacityNodes * horizon + comingNodeSeconds - usedNodeSeconds);
@@ -98,24 +103,38 @@ function arrivalNodes(situation: Situation, usedNodeSeconds: number, drainSecond
   const backlogNodeSeconds = clamp(unserved, 0, midway * (horizon - typicalSeconds));
   const then = situation.arrivingNodes(horizon);
   const rise = Math.max(0, then - situation.arrivingNodes(0));
-  return HEADROOM * then + Number(process.env.G ?? 0) * rise + backlogNodeSeconds / drainSeconds;
+  const margin = Math.min(SPARE_NODES, then) + RISE_MARGIN * rise;
+  return then + margin + backlogNodeSeconds / (FORECAST_DRAIN_STARTUPS * horizon);
+}
+
+/** Announcing a test costs nothing, so a namespace's plans count for no more than it really runs, or a small allowance. */
+function plannedNodes(situation: Situation, drainSeconds: number): number {
+  const { startupSeconds: horizon, running, waiting, upcoming, maxNodesAhead } = situation;
+  const due = upcoming.filter(
+    ({ startSeconds, durationSeconds }) => startSeconds <= horizon && startSeconds + durationSeconds > horizon,
+  );
+  if (due.length === 0) return 0;
+  const real = groupBy([...running, ...waiting], ({ namespace }) => namespace);
+  let total = 0;
+  for (const [namespace, tests] of groupBy(due, (test) => test.namespace)) {
+    const planned = sum(tests.map(({ nodes, durationSeconds }) => nodes * Math.min(1, durationSeconds / drainSeconds)));
+    total += Math.min(planned, Math.max(maxNodesAhead, nodesOf(real.get(namespace) ?? [])));
+  }
+  return total;
+}
+
+export function nodesOf(all: readonly { nodes: number }[]): number {
+  return sum(all.map(({ nodes }) => nodes));
 }
 
 export function forecastDemand(situation: Situation): Demand {
-  const { startupSeconds: horizon, running, waiting, upcoming, maxNodesAhead } = situation;
-  const drainSeconds = Math.max(MIN_DRAIN_SECONDS, DRAIN_SHARE * horizon);
+  const { startupSeconds, running, waiting } = situation;
+  const drainSeconds = Math.max(MIN_DRAIN_SECONDS, DRAIN_SHARE * startupSeconds);
   const { lastingNodes, leftoverNodes, usedNodeSeconds, late } = playQueue(situation, drainSeconds);
-
-  const plannedNodes = sum(
-    upcoming
-      .filter(({ startSeconds, durationSeconds }) => startSeconds <= horizon && startSeconds + durationSeconds > horizon)
-      .map(({ nodes, durationSeconds }) => nodes * Math.min(1, durationSeconds / drainSeconds)),
-  );
-  const realNodes = sum(running.map(({ nodes }) => nodes)) + sum(waiting.map(({ nodes }) => nodes));
   // A TestRun's later tests are in both its plan and the trend, so the two are not added.
   const expectedNodes = Math.max(
-    Math.min(plannedNodes, Math.max(maxNodesAhead, MAX_GROWTH * realNodes)),
-    Math.min(arrivalNodes(situation, usedNodeSeconds, drainSeconds), MAX_GROWTH * realNodes),
+    plannedNodes(situation, drainSeconds),
+    Math.min(arrivalNodes(situation, usedNodeSeconds), MAX_GROWTH * (nodesOf(running) + nodesOf(waiting))),
   );
   return { nodes: lastingNodes + leftoverNodes + expectedNodes, late };
 }

@@ -2,7 +2,7 @@
 import { addResources, fitsWithin, maxResources, NO_RESOURCES, type Resources } from '../../api/resources.ts';
 import { clamp, mean, sum } from '../../profile/statistics.ts';
 import type { Outlook } from '../contract.ts';
-import { forecastDemand } from './forecast.ts';
+import { forecastDemand, nodesOf } from './forecast.ts';
 import type { Pool } from './pools.ts';
 import { coresOf, durationOf, type Host, modelOf, shareOf, timesOver, timesWithin, UNKNOWN_SECONDS } from './sizes.ts';
 
@@ -32,7 +32,7 @@ export interface Need {
 }
 
 /** Less than this share of a node is no reason for a new one, unless a test is late. */
-const TOLERANCE_NODES = Number(process.env.L ?? 0.25);
+const TOLERANCE_NODES = 0.25;
 const DENSITY_RANGE = [0.6, 1.25] as const;
 const LACKS_ROOM = new Set(['Cpu', 'Memory', 'PodLimit', 'Queue']);
 
@@ -72,6 +72,7 @@ export function needOf(pool: Pool, hosts: readonly Host[], model: Host, known: K
   const nodeCores = model.room.cpuCores;
   const running = hosts.flatMap(({ tests }) =>
     tests.map((test) => ({
+      namespace: test.pod.namespace,
       nodes: shareOf(test, model),
       seconds: test.endSeconds === undefined ? UNKNOWN_SECONDS : Math.max(1e-3, test.endSeconds - nowSeconds),
     })),
@@ -80,13 +81,14 @@ export function needOf(pool: Pool, hosts: readonly Host[], model: Host, known: K
     const waitedSeconds = Math.max(0, nowSeconds - test.pod.createdSeconds);
     const budgetLeftSeconds = (test.pod.budgetSeconds ?? Infinity) - waitedSeconds;
     return {
+      namespace: test.pod.namespace,
       nodes: shareOf(test, model),
       durationSeconds: durationOf(test),
       // Forecasts that keep promising room soon have had their chance.
       patienceSeconds: waitedSeconds > startupSeconds ? 0 : budgetLeftSeconds,
     };
   });
-  const runningNodes = sum(running.map(({ nodes }) => nodes));
+  const runningNodes = nodesOf(running);
   const presentNodes = sum(hosts.map(({ room }) => timesWithin(room, model.room)));
   const full = isFull(pool.waiting, hosts);
   const capacityNodes = known.density * presentNodes;
@@ -105,6 +107,7 @@ export function needOf(pool: Pool, hosts: readonly Host[], model: Host, known: K
     }),
     waiting,
     upcoming: pool.upcoming.map((test) => ({
+      namespace: test.pod.namespace,
       nodes: shareOf(test, model),
       startSeconds: test.startSeconds! - nowSeconds,
       durationSeconds: durationOf(test),
@@ -120,7 +123,7 @@ export function needOf(pool: Pool, hosts: readonly Host[], model: Host, known: K
   const lacking = Math.ceil(demandNodes + claimedNodes - presentNodes - TOLERANCE_NODES);
   const least = Number(demand.late && full && claimedNodes > -TOLERANCE_NODES);
   const selfAsked = selfAskedNodes(pool.waiting, hosts, model);
-  const waitingNodes = full ? Math.ceil(sum(waiting.map(({ nodes }) => nodes)) / known.density) : 0;
+  const waitingNodes = full ? Math.ceil(nodesOf(waiting) / known.density) : 0;
   return {
     nodes: Math.max(0, Math.max(least, lacking) - selfAsked),
     retainedNodes: Math.max(0, waitingNodes - selfAsked),

@@ -1,10 +1,10 @@
 import { median } from '../../profile/statistics.ts';
 
 const STEP_SECONDS = 15;
-const STEADY = { levelGain: Number(process.env.SA ?? 0.06), slopeGain: Number(process.env.SB ?? 0.03) };
-const QUICK = { levelGain: Number(process.env.A ?? 0.25), slopeGain: Number(process.env.B ?? 0.12) };
+const STEADY = { levelGain: 0.06, slopeGain: 0.025 };
+const QUICK = { levelGain: 0.17, slopeGain: 0.16 };
 /** The quick forecast counts once it is this many standard deviations of a step's rate away from the steady one. */
-const SIGNIFICANCE = Number(process.env.K ?? 1);
+const SIGNIFICANCE = 1.8;
 const NOISE_GAIN = 0.05;
 /** A step counts for at most this multiple of the median of the last few. One burst is a queue, not a trend. */
 const OUTLIER_FACTOR = 3;
