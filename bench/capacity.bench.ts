@@ -48,7 +48,9 @@ function compare(load: Load, seeds: number[]): Figure[] {
     (nodes) => nodes > LOADS.constant(),
   );
   const fixed = best(sizes.map((fixedNodes) => arm(`fixed at ${fixedNodes}`, { fixedNodes })));
-  const reactive = best(REACTIVE_TARGETS.map((target) => arm(`reactive to ${100 * target}%`, { reactiveTarget: target })));
+  const reactive = best(
+    REACTIVE_TARGETS.map((target) => arm(`reactive to ${100 * target}%`, { reactiveTarget: target })),
+  );
   const past = arm('PAST', 'past');
   return [
     ...[fixed, reactive, past].flatMap(({ name, wait, time, nodeSeconds, product }) => [
@@ -74,7 +76,8 @@ function compare(load: Load, seeds: number[]): Figure[] {
 
 function timeouts(firstNodes: number): Figure[] {
   const [stock, past] = (['stock', 'past'] as const).map((scaler) => play(burst(BURST_PODS, 1), scaler, firstNodes));
-  const timedOut = ({ waitsSeconds }: Result) => waitsSeconds.filter((seconds) => seconds > GITLAB_LIMIT_SECONDS).length;
+  const timedOut = ({ waitsSeconds }: Result) =>
+    waitsSeconds.filter((seconds) => seconds > GITLAB_LIMIT_SECONDS).length;
   const name = `burst on ${firstNodes} nodes`;
   return [
     { name: `${name}, stock: timed out`, value: timedOut(stock!) },

@@ -25,7 +25,12 @@ export class ElasticCluster extends VirtualCluster {
   /** A node is paid for from the moment that it is ordered. */
   private readonly orders = new Map<string, { fromSeconds: number; toSeconds: number }>();
 
-  constructor(engine: Engine | undefined, nodeSize: Resources, startupSeconds: number, conditions: Partial<Conditions>) {
+  constructor(
+    engine: Engine | undefined,
+    nodeSize: Resources,
+    startupSeconds: number,
+    conditions: Partial<Conditions>,
+  ) {
     super(engine, conditions);
     this.nodeSize = nodeSize;
     this.startupSeconds = startupSeconds;
@@ -71,13 +76,21 @@ export class ElasticCluster extends VirtualCluster {
 
   nodeSeconds(untilSeconds: number): number {
     return sum(
-      Array.from(this.orders.values(), (order) => Math.max(0, Math.min(order.toSeconds, untilSeconds) - order.fromSeconds)),
+      Array.from(this.orders.values(), (order) =>
+        Math.max(0, Math.min(order.toSeconds, untilSeconds) - order.fromSeconds),
+      ),
     );
   }
 }
 
 function occupant({ namespace, role, requests, constraints }: PodView): Occupant {
-  return { namespace, labels: role === 'managed' ? { [LABELS.managed]: 'true' } : {}, requests, constraints, repels: [] };
+  return {
+    namespace,
+    labels: role === 'managed' ? { [LABELS.managed]: 'true' } : {},
+    requests,
+    constraints,
+    repels: [],
+  };
 }
 
 /** Adds nodes for Unschedulable pods, placeholders among them, and removes those that have been unneeded for a minute. */

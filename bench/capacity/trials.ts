@@ -46,7 +46,8 @@ const { history, unseen } = splitRuns(recorded);
 /** Poisson arrivals, by thinning. */
 export function arrivals(load: Load, seed: number): Arriving[] {
   const random = seededRandom(seed);
-  const testsPerNodeSecond = NODE_SIZE.cpuCores / mean(unseen.map(({ run }) => meanCpuCores(run) * durationSeconds(run)));
+  const testsPerNodeSecond =
+    NODE_SIZE.cpuCores / mean(unseen.map(({ run }) => meanCpuCores(run) * durationSeconds(run)));
   const mostNodes = peakOf(load);
   const times: number[] = [];
   for (let seconds = 0; seconds < LENGTH_SECONDS; seconds -= Math.log(1 - random()) / (mostNodes * testsPerNodeSecond))
@@ -55,7 +56,11 @@ export function arrivals(load: Load, seed: number): Arriving[] {
 }
 
 export function burst(pods: number, seed: number): Arriving[] {
-  return drawBacklog(unseen, pods, seed).map((test) => ({ ...test, atSeconds: 5, budgetSeconds: GITLAB_BUDGET_SECONDS }));
+  return drawBacklog(unseen, pods, seed).map((test) => ({
+    ...test,
+    atSeconds: 5,
+    budgetSeconds: GITLAB_BUDGET_SECONDS,
+  }));
 }
 
 export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: number): Result {
@@ -70,7 +75,12 @@ export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: 
 
   const ended: PodView[] = [];
   const stockPod = (test: Arriving) =>
-    virtualPod(test.id, { role: 'other', phase: 'released', requests: declaring.declared(test), createdSeconds: test.atSeconds });
+    virtualPod(test.id, {
+      role: 'other',
+      phase: 'released',
+      requests: declaring.declared(test),
+      createdSeconds: test.atSeconds,
+    });
   for (const test of workload) {
     cluster.at(test.atSeconds, () =>
       cluster.submit(past?.prepare(test) ?? stockPod(test), test.run, { onEnd: (pod) => void ended.push(pod) }),

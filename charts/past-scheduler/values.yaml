@@ -73,7 +73,7 @@ capacity:
   maxPlaceholders: 50
   # How long a new node is taken to need, until PAST has measured it.
   nodeStartup: 150s
-  # The most nodes' worth of room that an idle pool gets for tests whose pods do not exist yet.
+  # The most nodes' worth of room that an idle namespace gets in a pool for tests whose pods do not exist yet.
   maxNodesAhead: 4
 # Node pools: `name`, `nodeSelector` and `pricePerNodeHour`.
 pools: []

@@ -21,7 +21,8 @@ export async function runCapacity(context: Context, signal: AbortSignal): Promis
   const publish = (): void => writer.want(context.paused() ? [] : capacity.placeholders());
   for (const node of context.nodes.values())
     capacity.apply({ type: 'node', node: viewNode(node, settings.pools) }, context.nowSeconds());
-  for (const pod of context.pods.values()) capacity.apply({ type: 'pod', pod: context.viewPod(pod) }, context.nowSeconds());
+  for (const pod of context.pods.values())
+    capacity.apply({ type: 'pod', pod: context.viewPod(pod) }, context.nowSeconds());
   context.onEvent((event) => {
     const before = capacity.count;
     capacity.apply(event, context.nowSeconds());

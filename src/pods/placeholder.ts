@@ -23,7 +23,12 @@ export function isPlaceholder({ metadata }: V1Pod, ownNamespace: string): boolea
 export function placeholderPod(
   name: string,
   { constraints, requests }: { constraints: Constraints; requests: Resources },
-  { namespace, image, imagePullPolicy, schedulerName }: Pick<Settings, 'namespace' | 'image' | 'imagePullPolicy' | 'schedulerName'>,
+  {
+    namespace,
+    image,
+    imagePullPolicy,
+    schedulerName,
+  }: Pick<Settings, 'namespace' | 'image' | 'imagePullPolicy' | 'schedulerName'>,
 ): V1Pod {
   const { nodeSelector, requiredAffinity, tolerations } = constraints;
   const topologyKey = 'kubernetes.io/hostname';

@@ -136,7 +136,10 @@ export class Declaring {
 }
 
 /** An engine that has learned the history, as if from the node agent, and the preparing of pods for it. */
-export function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; prepare(arriving: Arriving): PodView } {
+export function startPast(
+  scenario: Scenario,
+  declaring: Declaring,
+): { engine: Engine; prepare(arriving: Arriving): PodView } {
   const planner = plannerSettingsSchema.parse(scenario.planner ?? {});
   const profiles = new ProfileLibrary();
   const namespace = SIMULATED_NAMESPACE;

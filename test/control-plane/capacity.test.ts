@@ -46,7 +46,13 @@ const placeholdersOf = (group: string) => [...placeholders.values()].filter(inGr
 async function tenant(group: string, runs: Partial<Run>[] = [{}]) {
   const namespace = await cluster.namespace(group, { [LABELS.mode]: 'enforce' });
   const declared = { cpuCores: 3, memoryBytes: 2 ** 28 };
-  const run = { stepSeconds: 60, cpuCores: Array(10).fill(1.5), memoryBytes: [], outcome: 'complete' as const, declared };
+  const run = {
+    stepSeconds: 60,
+    cpuCores: Array(10).fill(1.5),
+    memoryBytes: [],
+    outcome: 'complete' as const,
+    declared,
+  };
   const all = [runs, runs, runs, runs, runs].flat().map((more) => ({ ...run, ...more }));
   await cluster.client.create(TEST_PROFILES, toTestProfile({ namespace, key: 'job', runs: all }));
   const podOf = (name: string, { annotations }: PodOptions = {}, selector = {}) =>
@@ -61,7 +67,10 @@ async function tenant(group: string, runs: Partial<Run>[] = [{}]) {
   });
   const create = (...given: Parameters<typeof podOf>) => cluster.client.create(PODS, podOf(...given));
   const started = (name: string) =>
-    until(`${name} to start`, () => kubelet.play({ namespace, name })?.startedSeconds && kubelet.play({ namespace, name }));
+    until(
+      `${name} to start`,
+      () => kubelet.play({ namespace, name })?.startedSeconds && kubelet.play({ namespace, name }),
+    );
   return {
     namespace,
     create,
@@ -71,7 +80,9 @@ async function tenant(group: string, runs: Partial<Run>[] = [{}]) {
       create(...given).then(async () => (await started(given[0]))!.pod.spec!.nodeName!),
     async end(name: string, ending = {}) {
       kubelet.finish({ namespace, name }, ending);
-      await until(`${name} to end`, () => /Succeeded|Failed/.test(kubelet.play({ namespace, name })!.pod.status!.phase!));
+      await until(`${name} to end`, () =>
+        /Succeeded|Failed/.test(kubelet.play({ namespace, name })!.pod.status!.phase!),
+      );
     },
   };
 }

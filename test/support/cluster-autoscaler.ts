@@ -17,7 +17,8 @@ const UNDERUSED_SHARE = 0.5;
 const REMOVAL = { key: 'ToBeDeletedByClusterAutoscaler', effect: 'NoSchedule' };
 
 const isUnschedulable = ({ spec, status }: V1Pod) =>
-  !spec!.nodeName && status?.conditions?.some(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
+  !spec!.nodeName &&
+  status?.conditions?.some(({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable');
 
 const isProtected = ({ metadata }: V1Pod) =>
   metadata!.annotations?.['cluster-autoscaler.kubernetes.io/safe-to-evict'] === 'false';

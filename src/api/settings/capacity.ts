@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { durationField } from '../fields.ts';
 
 export const capacitySettingsSchema = z.strictObject({
-  enabled: z.boolean().default(true).describe("Whether to ask the cluster's autoscaler for nodes, with placeholder pods."),
+  enabled: z
+    .boolean()
+    .default(true)
+    .describe("Whether to ask the cluster's autoscaler for nodes, with placeholder pods."),
   maxPlaceholders: z
     .int()
     .nonnegative()
@@ -15,7 +18,9 @@ export const capacitySettingsSchema = z.strictObject({
     .int()
     .nonnegative()
     .default(4)
-    .describe("The most nodes' worth of room that an idle namespace gets in a pool for tests whose pods do not exist yet."),
+    .describe(
+      "The most nodes' worth of room that an idle namespace gets in a pool for tests whose pods do not exist yet.",
+    ),
 });
 
 export type CapacitySettings = z.infer<typeof capacitySettingsSchema>;

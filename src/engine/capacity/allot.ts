@@ -70,16 +70,24 @@ function* lineOf({ pool, model, asks, wanted, retained, limit }: Verdict, nowSec
   if (line.length >= Math.min(wanted, limit)) return;
 
   const tests = [...pool.waiting, ...pool.upcoming, ...pool.placed];
-  const shares = Array.from(groupBy(tests, ({ pod }) => pod.constraints.key), ([key, own]) => ({
-    constraints: pool.constraints.get(key)!,
-    requests: placeholderRequests(own, model),
-    cores: sum(own.map(weightOf)),
-    asks: line.filter(({ constraints }) => constraints.key === key).length,
-  }));
+  const shares = Array.from(
+    groupBy(tests, ({ pod }) => pod.constraints.key),
+    ([key, own]) => ({
+      constraints: pool.constraints.get(key)!,
+      requests: placeholderRequests(own, model),
+      cores: sum(own.map(weightOf)),
+      asks: line.filter(({ constraints }) => constraints.key === key).length,
+    }),
+  );
   for (let count = line.length; count < Math.min(wanted, limit); count++) {
     const next = shares.reduce((a, b) => (b.cores / (b.asks + 1) > a.cores / (a.asks + 1) ? b : a));
     next.asks++;
-    yield { constraints: next.constraints, requests: next.requests, askedSeconds: nowSeconds, neededSeconds: nowSeconds };
+    yield {
+      constraints: next.constraints,
+      requests: next.requests,
+      askedSeconds: nowSeconds,
+      neededSeconds: nowSeconds,
+    };
   }
 }
 

@@ -130,7 +130,8 @@ export class Capacity {
     const { uid, node, requests } = pod;
     if (isWarmUp(uid)) return;
     if (pod.phase === 'ended') return this.forget(uid, nowSeconds);
-    if (pod.role !== 'managed') return this.fleet.setNeighbour(uid, node === undefined ? undefined : { node, requests });
+    if (pod.role !== 'managed')
+      return this.fleet.setNeighbour(uid, node === undefined ? undefined : { node, requests });
     if (node !== undefined) this.holds.delete(node);
     if (pod.phase === 'held') return;
     const isNew = this.arrivals.see(pod, () => this.engine.outlook(uid, nowSeconds), this.startupSeconds(), nowSeconds);
@@ -170,7 +171,9 @@ export class Capacity {
     if (asks.length > 0) this.backoff.unanswered(pool, elapsedSeconds, startupSeconds, nowSeconds);
     const limit = this.backoff.limit(pool, nowSeconds);
     if (!model) {
-      const wanted = Number(this.settings.maxNodesAhead > 0 && wantsFirstNode(pool, narrower, nowSeconds + startupSeconds));
+      const wanted = Number(
+        this.settings.maxNodesAhead > 0 && wantsFirstNode(pool, narrower, nowSeconds + startupSeconds),
+      );
       return { pool, hosts, asks, limit, wanted, retained: 0, demandCores: 0, claimedCores: 0 };
     }
 
@@ -204,7 +207,11 @@ export class Capacity {
 
   private ask(verdicts: readonly Verdict[], kept: ReadonlySet<string>, nowSeconds: number): void {
     const { maxPlaceholders } = this.settings;
-    ({ asks: this.asks, holds: this.holds } = allot(verdicts, { holds: this.holds, kept, maxPlaceholders }, nowSeconds));
+    ({ asks: this.asks, holds: this.holds } = allot(
+      verdicts,
+      { holds: this.holds, kept, maxPlaceholders },
+      nowSeconds,
+    ));
     const isSaturated = ({ wanted, limit }: Verdict): boolean =>
       limit === 0 || (wanted > 0 && (limit === 1 || this.count >= maxPlaceholders));
     this.saturated = new Set(verdicts.filter(isSaturated).flatMap(({ pool }) => [...pool.constraints.keys()]));
@@ -231,4 +238,3 @@ function wantsFirstNode({ waiting, upcoming }: Pool, others: readonly Verdict[],
     !model && wanted > 0 && pool.upcoming.some(({ pod }) => pod.namespace === first?.pod.namespace);
   return first !== undefined && waiting.length === 0 && !others.some(isServed);
 }
-

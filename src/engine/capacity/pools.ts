@@ -25,7 +25,8 @@ function namesHosts({ nodeSelector, requiredAffinity }: Constraints): boolean {
   return (
     nodeSelector?.[HOSTNAME] !== undefined ||
     (requiredAffinity?.nodeSelectorTerms ?? []).some(
-      ({ matchFields, matchExpressions }) => matchFields?.length || matchExpressions?.some(({ key }) => key === HOSTNAME),
+      ({ matchFields, matchExpressions }) =>
+        matchFields?.length || matchExpressions?.some(({ key }) => key === HOSTNAME),
     )
   );
 }

@@ -33,7 +33,9 @@ describe('locality', () => {
     cluster.submit(virtualPod('other', other), runOf(busySeconds));
     cluster.play(200);
     let started: PodView | undefined;
-    cluster.submit(virtualPod('second', { ...build, createdSeconds: 200 }), runOf(40), { onStart: (pod) => (started = pod) });
+    cluster.submit(virtualPod('second', { ...build, createdSeconds: 200 }), runOf(40), {
+      onStart: (pod) => (started = pod),
+    });
     cluster.play();
     return { node: started!.node, waitSeconds: started!.startedSeconds! - 200 };
   }

@@ -71,7 +71,11 @@ describe('asking', () => {
 
   test('for a first node on behalf of upcoming tests, but not of released pods, which ask for themselves', () => {
     const { cluster, podOf, submit, after } = world({ nodes: 0 });
-    const tests = ['a', 'b'].map((key) => ({ pod: podOf(600, selecting({}, key)), startSeconds: 100, reserved: false }));
+    const tests = ['a', 'b'].map((key) => ({
+      pod: podOf(600, selecting({}, key)),
+      startSeconds: 100,
+      reserved: false,
+    }));
     cluster.send({ type: 'upcoming', testRunUid: 'nightly', tests });
     expect(after(2)).toBe(1);
     cluster.send({ type: 'upcoming', testRunUid: 'nightly', tests: [] });
@@ -83,7 +87,10 @@ describe('asking', () => {
     const { cluster, capacity, addNode, submit, after } = world({ nodes: 3 });
     addNode('arm', { labels: { arch: 'arm' } });
     const requests = { cpuCores: 0.5, memoryBytes: 0 };
-    cluster.send({ type: 'pod', pod: virtualPod('daemon', { role: 'other', phase: 'running', node: 'arm', requests }) });
+    cluster.send({
+      type: 'pod',
+      pod: virtualPod('daemon', { role: 'other', phase: 'running', node: 'arm', requests }),
+    });
     submit(6, 1000, selecting({ arch: 'arm' }));
     expect(after(2)).toBe(2);
     for (const placeholder of capacity.placeholders()) {

@@ -32,7 +32,12 @@ export function world({ nodes = 1, startupSeconds = 150, ...settings }: Record<s
   let count = 0;
   function podOf(seconds: number, more: Partial<PodView> = {}): PodView {
     const profileKey = `${seconds}s`;
-    const pod = virtualPod(`pod-${count++}`, { profileKey, requests: REQUESTS, createdSeconds: cluster.nowSeconds, ...more });
+    const pod = virtualPod(`pod-${count++}`, {
+      profileKey,
+      requests: REQUESTS,
+      createdSeconds: cluster.nowSeconds,
+      ...more,
+    });
     const { namespace } = pod;
     if (pod.profileKey && !profiles.get(namespace, profileKey))
       for (let index = 0; index < 6; index++) profiles.add({ namespace, key: profileKey }, runOf(seconds));
