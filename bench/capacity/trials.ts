@@ -81,9 +81,14 @@ export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: 
       requests: declaring.declared(test),
       createdSeconds: test.atSeconds,
     });
+  function podOf(test: Arriving): PodView {
+    const pod = past?.prepare(test) ?? stockPod(test);
+    // As the webhook does for a pool with no node.
+    return cluster.machines.size === 0 ? { ...pod, requests: pod.declared } : pod;
+  }
   for (const test of workload) {
     cluster.at(test.atSeconds, () =>
-      cluster.submit(past?.prepare(test) ?? stockPod(test), test.run, { onEnd: (pod) => void ended.push(pod) }),
+      cluster.submit(podOf(test), test.run, { onEnd: (pod) => void ended.push(pod) }),
     );
   }
   while (ended.length < workload.length) {

@@ -128,6 +128,20 @@ function withSizes(pod: V1Pod, sizes: readonly Resources[], limits: NamespaceLim
   return { ...pod, spec };
 }
 
+/**
+ * Whether there are nodes, and none that the pod may use. An autoscaler then sizes the pool by requests alone, and with
+ * lowered ones most of a burst would wait for a second round of nodes.
+ */
+function startsFromZero({ spec }: V1Pod, nodes: Iterable<NodeView>): boolean {
+  const constraints = constraintsOf(spec);
+  let seen = false;
+  for (const node of nodes) {
+    if (node.schedulable && isEligible(node, constraints)) return false;
+    seen = true;
+  }
+  return seen;
+}
+
 /** The pod with requests from its profile. Admission takes it if it takes the pod as declared. */
 export function resize(pod: V1Pod, { key, optIns, sharedMemory, library, limits, nodes }: Sizing): V1Pod {
   const kept = whyKept(pod, optIns);
@@ -142,7 +156,8 @@ export function resize(pod: V1Pod, { key, optIns, sharedMemory, library, limits,
     shards: shardsOf(annotations?.[ANNOTATIONS.shards]),
   };
   const containers = ownContainers(pod).map((container) => describe(container, pod.spec!));
-  const options = { lowerCpu: !kept, lowerMemory: !kept && optIns.lowerMemory, raise: !hasQuota(limits), sharedMemory };
+  const lower = !kept && !startsFromZero(pod, nodes());
+  const options = { lowerCpu: lower, lowerMemory: lower && optIns.lowerMemory, raise: !hasQuota(limits), sharedMemory };
   const sized = (largestNode?: Resources): V1Pod =>
     withSizes(pod, sizeRequests(library, query, containers, { ...options, largestNode }), limits);
 

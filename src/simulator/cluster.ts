@@ -60,6 +60,7 @@ export class VirtualCluster {
   /** Pods that kube-scheduler found no node for, oldest first, by what they ask for. */
   private readonly unschedulable = new Map<string, Set<VirtualPod>>();
   private roomFreed = false;
+  private nodeAdded = false;
   private sampling = false;
   private sequence = 0;
 
@@ -78,7 +79,7 @@ export class VirtualCluster {
 
   addNode(node: NodeView): void {
     this.machines.set(node.name, new Machine(node, this.conditions.sharing, this.nowSeconds));
-    this.roomFreed = true;
+    this.roomFreed = this.nodeAdded = true;
     this.send({ type: 'node', node });
   }
 
@@ -168,10 +169,12 @@ export class VirtualCluster {
     };
     for (const alike of this.unschedulable.values()) offer(alike.values());
     for (let head = heads.pop(); head; head = heads.pop()) {
-      if (!this.schedule(head.pod)) continue;
-      this.dequeue(head.pod);
-      offer(head.rest);
+      const bound = this.schedule(head.pod);
+      if (bound) this.dequeue(head.pod);
+      // A new node brings every pod to the extender, which takes those that it refuses back into its queue.
+      if (bound || (this.nodeAdded && head.pod.view.role === 'managed')) offer(head.rest);
     }
+    this.nodeAdded = false;
   }
 
   /** One scheduling cycle of kube-scheduler. True if the pod is bound. */

@@ -62,7 +62,7 @@ async function tenant(group: string, runs: Partial<Run>[] = [{}]) {
       spec: { nodeSelector: { group, ...selector }, tolerations: [DEDICATED] },
     });
   await until('the webhook to size pods from the profile', async () => {
-    const trial = await cluster.client.create(PODS, podOf('trial'), { query: { dryRun: 'All' } });
+    const trial = await cluster.client.create(PODS, podOf('trial', {}, { group: 'fixed' }), { query: { dryRun: 'All' } });
     return effectiveRequests(trial).cpuCores < 3;
   });
   const create = (...given: Parameters<typeof podOf>) => cluster.client.create(PODS, podOf(...given));
@@ -128,14 +128,15 @@ describe.concurrent('capacity', () => {
     expect(placeholdersOf('elastic')).toEqual([]);
   });
 
-  test('a burst grows a pool from zero, to what the tests use and not what they request', async (context) => {
+  test('a burst grows a pool from zero in one round, by its declared requests', async (context) => {
+    const ci = await tenant('zero');
+    const created = await inParallel(names(8), (name) => ci.create(name));
+    expect(created.map((one) => effectiveRequests(one).cpuCores)).toEqual(Array(8).fill(3));
     const { autoscaler, stop } = startAutoscaler('zero', 0);
     context.onTestFinished(stop);
-    const ci = await tenant('zero');
-    await inParallel(names(8), (name) => ci.create(name));
     for (const name of names(8)) await ci.started(name);
-    expect(autoscaler.ordered.length).toBeGreaterThanOrEqual(4);
-    expect(autoscaler.ordered.length).toBeLessThanOrEqual(5);
+    // One more may be ordered between a node's arrival and the removal of a placeholder.
+    expect(autoscaler.ordered.length).toBeLessThanOrEqual(9);
 
     for (const name of names(8)) await ci.end(name);
     await until('the pool to empty', () => autoscaler.size === 0 && placeholdersOf('zero').length === 0);

@@ -32,6 +32,11 @@ export interface Standing {
 /** An ask outlasts its need by about an autoscaler's scan, so that a wavering forecast does not churn pods. */
 const LINGER_SECONDS = 10;
 
+/** An autoscaler puts released pods on the empty nodes, and would add one more for each placeholder that held one. */
+export function hasReleased({ waiting }: Pool): boolean {
+  return waiting.some(({ pod }) => pod.phase === 'released');
+}
+
 /** Pools take turns. A pool's empty nodes come before its asks, which an autoscaler would otherwise put on them. */
 export function allot(
   verdicts: readonly Verdict[],
@@ -44,8 +49,8 @@ export function allot(
   const hold = (node: string, placeholder: Placeholder | undefined): void => {
     if (placeholder && hasAllowance() && !holds.has(node)) holds.set(node, placeholder);
   };
-  const emptyOf = ({ hosts }: Verdict): Host[] =>
-    hosts.filter(({ tests }) => tests.every(({ pod }) => pod.node === undefined));
+  const emptyOf = ({ pool, hosts }: Verdict): Host[] =>
+    hasReleased(pool) ? [] : hosts.filter(({ tests }) => tests.every(({ pod }) => pod.node === undefined));
 
   const turns = verdicts.map((verdict) => ({ line: lineOf(verdict, nowSeconds), empty: emptyOf(verdict) }));
   for (let turn = turns.shift(); turn && hasAllowance(); turn = turns.shift()) {

@@ -3,7 +3,7 @@ import type { CapacitySettings } from '../../api/settings/capacity.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { groupBy, sum } from '../../profile/statistics.ts';
 import type { EngineEvent, Scheduler } from '../contract.ts';
-import { allot, type Verdict } from './allot.ts';
+import { allot, hasReleased, type Verdict } from './allot.ts';
 import { Arrivals } from './arrivals.ts';
 import { type Ask, Backoff, type Placeholder, remember, Startups } from './asks.ts';
 import { Fleet } from './fleet.ts';
@@ -40,6 +40,8 @@ export class Capacity {
   private surplus: ReadonlySet<string> = new Set();
   /** Constraints that could get no more nodes by an earlier review. */
   private saturated = new Set<string>();
+  /** Constraints whose pools had released pods waiting, at the last review. */
+  private released = new Set<string>();
   /** Until a node has come or gone, there may be no autoscaler, and nothing to gain by draining. */
   private elastic = false;
   private announced = false;
@@ -123,7 +125,7 @@ export class Capacity {
     if (!answered) return;
     this.elastic = true;
     this.asks.splice(this.asks.indexOf(answered), 1);
-    this.holds.set(node.name, answered);
+    if (!this.released.has(answered.constraints.key)) this.holds.set(node.name, answered);
   }
 
   private onPod(pod: PodView, nowSeconds: number): void {
@@ -214,7 +216,8 @@ export class Capacity {
     ));
     const isSaturated = ({ wanted, limit }: Verdict): boolean =>
       limit === 0 || (wanted > 0 && (limit === 1 || this.count >= maxPlaceholders));
-    this.saturated = new Set(verdicts.filter(isSaturated).flatMap(({ pool }) => [...pool.constraints.keys()]));
+    this.saturated = keysOf(verdicts.filter(isSaturated));
+    this.released = keysOf(verdicts.filter(({ pool }) => hasReleased(pool)));
     this.eager = verdicts.some((one) => one.model && one.pool.waiting.length > 0 && !isSaturated(one));
     this.lackingNodes = sum(verdicts.map(({ wanted }) => wanted));
     this.restingPools = verdicts.filter(({ limit }) => limit < Infinity).length;
@@ -227,6 +230,10 @@ export class Capacity {
     this.surplus = surplus;
     this.send({ type: 'surplus', nodes: surplus });
   }
+}
+
+function keysOf(verdicts: readonly Verdict[]): Set<string> {
+  return new Set(verdicts.flatMap(({ pool }) => [...pool.constraints.keys()]));
 }
 
 /** With no node at all, real pods ask for themselves. Tests that have no pod yet get one node for each namespace. */

@@ -55,6 +55,12 @@ const requests = (pod: V1Pod, name = 'build') => {
 };
 
 describe('preparing', () => {
+  test('a pod whose pool has no node keeps its requests, which are all that an autoscaler sees', () => {
+    const elsewhere = gitlab({ nodeSelector: { pool: 'empty' } });
+    expect(requests(admitted(gitlab())).cpu).toBeLessThan(requests(gitlab()).cpu);
+    expect(requests(admitted(elsewhere))).toEqual(requests(elsewhere));
+  });
+
   test('a pod with no profile is gated with its declared requests', () => {
     const { pod, result } = admit(gitlab(), 'uid', clusterFor());
     expect(result).toBe('Prepared');
