@@ -87,9 +87,7 @@ export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: 
     return cluster.machines.size === 0 ? { ...pod, requests: pod.declared } : pod;
   }
   for (const test of workload) {
-    cluster.at(test.atSeconds, () =>
-      cluster.submit(podOf(test), test.run, { onEnd: (pod) => void ended.push(pod) }),
-    );
+    cluster.at(test.atSeconds, () => cluster.submit(podOf(test), test.run, { onEnd: (pod) => void ended.push(pod) }));
   }
   while (ended.length < workload.length) {
     if (cluster.nowSeconds > 10 * LENGTH_SECONDS) throw new Error('Some tests never ran');

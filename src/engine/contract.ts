@@ -72,6 +72,12 @@ export interface Outlook {
   meanCpuCores: number;
 }
 
+export interface Workload {
+  placed: Outlook[];
+  /** In the queue's order, each as if it started now. */
+  waiting: Outlook[];
+}
+
 /** The scheduler, with no I/O. The operator drives it from a cluster, and the simulator from recorded runs. */
 export interface Scheduler {
   apply(event: EngineEvent, nowSeconds: number): void;
@@ -87,6 +93,8 @@ export interface Scheduler {
   bind(uid: string, node: string, nowSeconds: number): Bound;
   outlook(uid: string, nowSeconds: number): Outlook | undefined;
   outlooks(nowSeconds: number): Outlook[];
+  /** Cheaper than `outlooks`, since it estimates no starts. */
+  workload(nowSeconds: number): Workload;
   upcoming(): Upcoming[];
   /** What is expected of a test that has no pod yet. */
   prospect(test: Upcoming): Outlook;

@@ -2,11 +2,21 @@ import { addResources, NO_RESOURCES, type Resources } from '../api/resources.ts'
 import type { NodeView, PodView } from '../pods/views.ts';
 import { admit, canHold, eligibleFor, graceEndSeconds } from './admission.ts';
 import { filter, PROMPT_AFTER_SECONDS, settle, tryGate } from './binding.ts';
-import type { Action, Advice, Bound, EngineEvent, Filtered, Outlook, Scheduler, Upcoming } from './contract.ts';
+import type {
+  Action,
+  Advice,
+  Bound,
+  EngineEvent,
+  Filtered,
+  Outlook,
+  Scheduler,
+  Upcoming,
+  Workload,
+} from './contract.ts';
 import type { Entry } from './entry.ts';
 import { Learner } from './learning.ts';
 import { type EngineOptions, Ledger } from './ledger.ts';
-import { outlookOf, outlooksOf, prospectOf } from './outlook.ts';
+import { outlookOf, outlooksOf, prospectOf, workloadOf } from './outlook.ts';
 import { AdvanceReservations } from './reservations.ts';
 import { takeInUsage } from './usage.ts';
 import { explainQueued } from './waits.ts';
@@ -116,6 +126,10 @@ export class Engine implements Scheduler {
 
   outlooks(nowSeconds: number): Outlook[] {
     return outlooksOf(this.ledger, nowSeconds);
+  }
+
+  workload(nowSeconds: number): Workload {
+    return workloadOf(this.ledger, nowSeconds);
   }
 
   upcoming(): Upcoming[] {

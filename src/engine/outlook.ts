@@ -1,6 +1,6 @@
 import type { Demand } from '../planner/demand.ts';
 import { eligibleFor } from './admission.ts';
-import type { Outlook, Upcoming } from './contract.ts';
+import type { Outlook, Upcoming, Workload } from './contract.ts';
 import type { Entry } from './entry.ts';
 import type { Ledger } from './ledger.ts';
 import { compareEntries } from './queue.ts';
@@ -16,7 +16,7 @@ function useOf(
   };
 }
 
-export function prospectOf(ledger: Ledger, { pod, startSeconds }: Upcoming): Outlook {
+export function prospectOf(ledger: Ledger, { pod, startSeconds }: Pick<Upcoming, 'pod' | 'startSeconds'>): Outlook {
   const demand = ledger.demand(pod);
   const { learned, durationSeconds } = demand.forecast;
   const endSeconds = learned ? startSeconds + demand.lagSeconds + durationSeconds : undefined;
@@ -46,14 +46,32 @@ export function outlookOf(ledger: Ledger, entry: Entry, nowSeconds: number, ahea
   return outlook;
 }
 
+function inOrder(ledger: Ledger): { queued: Entry[]; others: Entry[] } {
+  const entries = [...ledger.entries.values()];
+  return {
+    queued: entries.filter(({ stage }) => stage === 'queued').sort(compareEntries),
+    others: entries.filter(({ stage }) => stage !== 'queued'),
+  };
+}
+
+export function workloadOf(ledger: Ledger, nowSeconds: number): Workload {
+  const { queued, others } = inOrder(ledger);
+  const workload: Workload = { placed: [], waiting: [] };
+  for (const entry of [...others, ...queued]) {
+    const { pod, stage, wait } = entry;
+    if (stage !== 'idle' && stage !== 'queued') workload.placed.push(outlookOf(ledger, entry, nowSeconds));
+    else if (pod.phase !== 'held' && !pod.terminating)
+      workload.waiting.push({ ...prospectOf(ledger, { pod, startSeconds: nowSeconds }), wait });
+  }
+  return workload;
+}
+
 /** The waiting pods come last, in their order, each expected after the work that is ahead of it. */
 export function outlooksOf(ledger: Ledger, nowSeconds: number): Outlook[] {
-  const entries = [...ledger.entries.values()];
-  const outlooks = entries
-    .filter(({ stage }) => stage !== 'queued')
-    .map((entry) => outlookOf(ledger, entry, nowSeconds));
+  const { queued, others } = inOrder(ledger);
+  const outlooks = others.map((entry) => outlookOf(ledger, entry, nowSeconds));
   const ahead = new Map<string, number>();
-  for (const entry of entries.filter(({ stage }) => stage === 'queued').sort(compareEntries)) {
+  for (const entry of queued) {
     const { key } = entry.pod.constraints;
     outlooks.push(outlookOf(ledger, entry, nowSeconds, ahead.get(key) ?? 0));
     ahead.set(key, (ahead.get(key) ?? 0) + entry.workCoreSeconds);

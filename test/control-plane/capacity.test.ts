@@ -62,7 +62,9 @@ async function tenant(group: string, runs: Partial<Run>[] = [{}]) {
       spec: { nodeSelector: { group, ...selector }, tolerations: [DEDICATED] },
     });
   await until('the webhook to size pods from the profile', async () => {
-    const trial = await cluster.client.create(PODS, podOf('trial', {}, { group: 'fixed' }), { query: { dryRun: 'All' } });
+    const trial = await cluster.client.create(PODS, podOf('trial', {}, { group: 'fixed' }), {
+      query: { dryRun: 'All' },
+    });
     return effectiveRequests(trial).cpuCores < 3;
   });
   const create = (...given: Parameters<typeof podOf>) => cluster.client.create(PODS, podOf(...given));

@@ -26,7 +26,7 @@ export class Arrivals {
   }
 
   /** True for a test that was not known. What it does after `horizonSeconds` is left to its booking. */
-  see(pod: PodView, outlook: () => Outlook | undefined, horizonSeconds: number, nowSeconds: number): boolean {
+  see(pod: PodView, outlook: () => Outlook, horizonSeconds: number, nowSeconds: number): boolean {
     const known = this.tests.get(pod.uid);
     if (known) {
       if (pod.phase === 'running') known.startedSeconds ??= nowSeconds;

@@ -12,7 +12,7 @@ import { overlap, type Pool, poolsOf, type Tests } from './pools.ts';
 import type { Host } from './sizes.ts';
 import { isWarmUp, WarmUps } from './warm-up.ts';
 
-export type Forecaster = Pick<Scheduler, 'outlook' | 'outlooks' | 'upcoming' | 'prospect'>;
+export type Forecaster = Pick<Scheduler, 'workload' | 'upcoming' | 'prospect'>;
 
 const EAGER_REVIEW_SECONDS = 1;
 const CALM_REVIEW_SECONDS = 5;
@@ -136,7 +136,12 @@ export class Capacity {
       return this.fleet.setNeighbour(uid, node === undefined ? undefined : { node, requests });
     if (node !== undefined) this.holds.delete(node);
     if (pod.phase === 'held') return;
-    const isNew = this.arrivals.see(pod, () => this.engine.outlook(uid, nowSeconds), this.startupSeconds(), nowSeconds);
+    const isNew = this.arrivals.see(
+      pod,
+      () => this.engine.prospect({ pod, startSeconds: nowSeconds, reserved: false }),
+      this.startupSeconds(),
+      nowSeconds,
+    );
     if (isNew && !this.saturated.has(pod.constraints.key)) this.eager = true;
   }
 
@@ -146,18 +151,11 @@ export class Capacity {
   }
 
   private tests(nowSeconds: number): Tests {
-    const tests: Tests = { waiting: [], upcoming: [], placed: [] };
-    for (const test of this.engine.outlooks(nowSeconds)) {
-      const { pod, node, wait } = test;
-      // A test with a node and a wait, but no binding, only has a reservation.
-      if (node !== undefined && (pod.node !== undefined || !wait)) tests.placed.push(test);
-      else if (pod.phase !== 'held' && !pod.terminating) tests.waiting.push(test);
-    }
     const upcoming = this.engine.upcoming();
     this.announced = upcoming.length > 0;
     const untilSeconds = nowSeconds + this.startups.longestSeconds();
-    for (const test of upcoming) if (test.startSeconds <= untilSeconds) tests.upcoming.push(this.engine.prospect(test));
-    return tests;
+    const due = upcoming.filter(({ startSeconds }) => startSeconds <= untilSeconds);
+    return { ...this.engine.workload(nowSeconds), upcoming: due.map((test) => this.engine.prospect(test)) };
   }
 
   private judge(
