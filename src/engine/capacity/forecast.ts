@@ -52,9 +52,8 @@ const MAX_GROWTH = 3;
 const EPSILON = 1e-6;
 
 interface Played {
-  /** What still runs at the horizon, and what has not started by then. */
-  lastingNodes: number;
-  leftoverNodes: number;
+  /** What the tests that exist now will need at the horizon. */
+  nodes: number;
   usedNodeSeconds: number;
   late: boolean;
 }
@@ -62,15 +61,17 @@ interface Played {
 /** Starts the waiting tests in order as room comes free, up to the horizon. */
 function playQueue(situation: Situation, drainSeconds: number): Played {
   const { startupSeconds: horizon, running, coming, waiting } = situation;
-  const played = { lastingNodes: 0, leftoverNodes: 0, usedNodeSeconds: 0, late: false };
-  const openings = new Heap<Opening>((a, b) => a.seconds - b.seconds);
-  const run = (opening: Opening, fromSeconds: number): void => {
-    played.usedNodeSeconds += opening.nodes * (Math.min(horizon, opening.seconds) - fromSeconds);
-    if (opening.seconds >= horizon) played.lastingNodes += opening.nodes;
-    else if (waiting.length > 0) openings.push(opening);
+  const played = {
+    nodes: nodesOf(running.filter(({ seconds }) => seconds >= horizon)),
+    usedNodeSeconds: 0,
+    late: false,
   };
-  for (const test of running) run(test, 0);
-  for (const node of coming) if (node.seconds < horizon) openings.push(node);
+  const openings = new Heap<Opening>((a, b) => a.seconds - b.seconds);
+  const expect = (opening: Opening): void => {
+    if (waiting.length > 0 && opening.seconds < horizon) openings.push(opening);
+  };
+  for (const opening of [...running, ...coming]) expect(opening);
+  for (const { nodes, seconds } of running) played.usedNodeSeconds += nodes * Math.min(horizon, seconds);
 
   let { freeNodes } = situation;
   let seconds = 0;
@@ -81,14 +82,13 @@ function playQueue(situation: Situation, drainSeconds: number): Played {
       freeNodes += next?.nodes ?? 0;
     }
     if (seconds >= horizon || seconds > Math.max(0, patienceSeconds)) played.late = true;
-    if (seconds < horizon) {
-      freeNodes -= nodes;
-      run({ nodes, seconds: seconds + durationSeconds }, seconds);
-    } else {
-      // Short tests can take turns on a new node, unless their budgets run out first.
-      const allowedSeconds = clamp(patienceSeconds - horizon, MIN_DRAIN_SECONDS, drainSeconds);
-      played.leftoverNodes += nodes * Math.min(1, durationSeconds / allowedSeconds);
-    }
+    freeNodes -= nodes;
+    expect({ nodes, seconds: seconds + durationSeconds });
+    const doneSeconds = Math.min(durationSeconds, horizon - seconds);
+    // Short tests can take turns on a new node, unless their budgets run out first.
+    const allowedSeconds = clamp(patienceSeconds - horizon, MIN_DRAIN_SECONDS, drainSeconds);
+    played.usedNodeSeconds += nodes * doneSeconds;
+    played.nodes += nodes * Math.min(1, (durationSeconds - doneSeconds) / allowedSeconds);
   }
   return played;
 }
@@ -130,11 +130,11 @@ export function nodesOf(all: readonly { nodes: number }[]): number {
 export function forecastDemand(situation: Situation): Demand {
   const { startupSeconds, running, waiting } = situation;
   const drainSeconds = Math.max(MIN_DRAIN_SECONDS, DRAIN_SHARE * startupSeconds);
-  const { lastingNodes, leftoverNodes, usedNodeSeconds, late } = playQueue(situation, drainSeconds);
+  const { nodes, usedNodeSeconds, late } = playQueue(situation, drainSeconds);
   // A TestRun's later tests are in both its plan and the trend, so the two are not added.
   const expectedNodes = Math.max(
     plannedNodes(situation, drainSeconds),
     Math.min(arrivalNodes(situation, usedNodeSeconds), MAX_GROWTH * (nodesOf(running) + nodesOf(waiting))),
   );
-  return { nodes: lastingNodes + leftoverNodes + expectedNodes, late };
+  return { nodes: nodes + expectedNodes, late };
 }

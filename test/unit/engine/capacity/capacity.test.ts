@@ -31,8 +31,9 @@ describe('asking', () => {
   test('for fewer nodes where short tests can take turns', () => {
     const { submit, after } = world();
     submit(80, 10);
-    expect(after(2)).toBeGreaterThan(0);
-    expect(after(0)).toBeLessThan(5);
+    expect(after(2)).toBe(3);
+    // Nodes that are on their way are no reason to ask for more.
+    expect(after(60)).toBe(3);
   });
 
   test('for tests with no profile, as if they would last', () => {
@@ -218,7 +219,8 @@ describe('nodes that come and go', () => {
       after(10);
       submit(1, 30);
     }
-    expect(cluster.machines.size).toBe(2);
+    // A node and a half of load, and the spare.
+    expect(cluster.machines.size).toBe(3);
   });
 });
 
