@@ -98,6 +98,4 @@ export interface Scheduler {
   upcoming(): Upcoming[];
   /** What is expected of a test that has no pod yet. */
   prospect(test: Upcoming): Outlook;
-  /** What is booked on a node right now. */
-  booked(node: string, nowSeconds: number): { uids: string[]; requests: Resources; memoryBytes: number };
 }

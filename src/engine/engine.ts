@@ -145,6 +145,7 @@ export class Engine implements Scheduler {
     return this.learner.isWarm(node, pod, nowSeconds);
   }
 
+  /** What is booked on a node right now. Tests check the engine's invariants by it. */
   booked(node: string): { uids: string[]; requests: Resources; memoryBytes: number } {
     const bookings = [...(this.ledger.cluster.nodes.get(node)?.timeline.bookings ?? [])].filter(
       ({ id, state }) => state !== 'reserved' || this.ledger.entries.get(id)?.stage === 'gated',

@@ -1,7 +1,8 @@
+import { queryOf } from '../pods/query.ts';
 import type { NodeView, PodView } from '../pods/views.ts';
 import type { ProfileLibrary } from '../profile/library.ts';
 import { durationSeconds } from '../profile/series.ts';
-import { median } from '../profile/statistics.ts';
+import { clamp, median } from '../profile/statistics.ts';
 import type { EngineEvent } from './contract.ts';
 import type { NodePreference } from './ledger.ts';
 
@@ -58,14 +59,13 @@ export class Preferences {
   }
 
   readonly costs: NodePreference = (pod, nowSeconds) => {
-    const { namespace, profileKey: key, declared, traits, shards, cacheKey } = pod;
-    const query = key === undefined ? undefined : { namespace, key, declared, traits, shards };
-    const savingSeconds = query && cacheKey !== undefined ? this.profiles.warmSavingSeconds(query) : 0;
+    const query = queryOf(pod);
+    const savingSeconds = query && pod.cacheKey !== undefined ? this.profiles.warmSavingSeconds(query) : 0;
     const risky = this.losses.size > 0 && this.unhealthy(nowSeconds).length > 0;
     if (savingSeconds === 0 && !risky) return undefined;
 
     const runs = (risky && query && this.profiles.evidence(query)?.runs) || [];
-    const lossSeconds = Math.min(MAX_LOSS_SECONDS, Math.max(MIN_LOSS_SECONDS, median(runs.map(durationSeconds)) / 2));
+    const lossSeconds = clamp(median(runs.map(durationSeconds)) / 2, MIN_LOSS_SECONDS, MAX_LOSS_SECONDS);
     return ({ name }: NodeView) =>
       (savingSeconds > 0 && !this.isWarm(name, pod, nowSeconds) ? savingSeconds : 0) +
       lossSeconds * this.riskOf(name, nowSeconds);

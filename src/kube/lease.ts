@@ -10,8 +10,8 @@ import { monotonicSeconds } from './time.ts';
 export class LeaseObserver {
   readonly ref: Ref;
   readonly cache: Cache<V1Lease>;
-  #changedSeconds = monotonicSeconds();
-  #ageWhenFirstSeenSeconds = 0;
+  private changedSeconds = monotonicSeconds();
+  private ageWhenFirstSeenSeconds = 0;
 
   constructor(client: KubeClient, ref: Ref, log?: Log) {
     this.ref = ref;
@@ -21,9 +21,8 @@ export class LeaseObserver {
     this.cache.subscribe((current, previous) => {
       const renewTime = current?.spec?.renewTime;
       if (renewTime && renewTime === previous?.spec?.renewTime) return;
-      this.#changedSeconds = monotonicSeconds();
-      this.#ageWhenFirstSeenSeconds =
-        renewTime && !previous ? Math.max(0, Date.now() / 1000 - toSeconds(renewTime)) : 0;
+      this.changedSeconds = monotonicSeconds();
+      this.ageWhenFirstSeenSeconds = renewTime && !previous ? Math.max(0, Date.now() / 1000 - toSeconds(renewTime)) : 0;
     });
   }
 
@@ -33,20 +32,20 @@ export class LeaseObserver {
 
   /** How long it has been watched without a renewal. */
   get unchangedSeconds(): number {
-    return monotonicSeconds() - this.#changedSeconds;
+    return monotonicSeconds() - this.changedSeconds;
   }
 
   /** Nobody can still believe that they hold it. */
   get free(): boolean {
-    return this.#lapsedAfter(this.unchangedSeconds);
+    return this.lapsedAfter(this.unchangedSeconds);
   }
 
   /** Somebody holds it and renews it. One that has only just been seen may be neither fresh nor free. */
   get fresh(): boolean {
-    return !this.#lapsedAfter(this.unchangedSeconds + this.#ageWhenFirstSeenSeconds);
+    return !this.lapsedAfter(this.unchangedSeconds + this.ageWhenFirstSeenSeconds);
   }
 
-  #lapsedAfter(seconds: number): boolean {
+  private lapsedAfter(seconds: number): boolean {
     const spec = this.lease?.spec;
     return !spec?.holderIdentity || seconds >= (spec.leaseDurationSeconds ?? 0);
   }

@@ -4,7 +4,7 @@ import { bareMetadata, LIMIT_RANGES, RESOURCE_QUOTAS, type KubeObject, type Reso
 import type { Admitting } from '../pods/admit.ts';
 import { viewNode } from '../pods/node.ts';
 import type { NodeView } from '../pods/views.ts';
-import { watchOwners, type Owners } from './adoption-owners.ts';
+import { watchOwners, type Owners } from './adoption/owners.ts';
 import type { Replica } from './context.ts';
 
 /** Pass it to `viewPod`, `admit` and `admitTest`. */

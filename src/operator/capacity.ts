@@ -1,9 +1,9 @@
 import { Capacity } from '../engine/capacity/capacity.ts';
 import { monotonicSeconds, sleep } from '../kube/time.ts';
-import { viewNode } from '../pods/node.ts';
-import { PlaceholderWriter } from './capacity-placeholders.ts';
+import { PlaceholderWriter } from './capacity/placeholders.ts';
 import type { Context } from './context.ts';
 import { capacityMetrics } from './metrics/capacity.ts';
+import { presentEvents } from './present.ts';
 
 const POLL_SECONDS = 0.25;
 /** However large the cluster, reviews take at most this share of the operator's time. */
@@ -19,10 +19,7 @@ export async function runCapacity(context: Context, signal: AbortSignal): Promis
 
   const capacity = new Capacity(settings.capacity, engine, (event) => context.send(event));
   const publish = (): void => writer.want(context.paused() ? [] : capacity.placeholders());
-  for (const node of context.nodes.values())
-    capacity.apply({ type: 'node', node: viewNode(node, settings.pools) }, context.nowSeconds());
-  for (const pod of context.pods.values())
-    capacity.apply({ type: 'pod', pod: context.viewPod(pod) }, context.nowSeconds());
+  for (const event of presentEvents(context)) capacity.apply(event, context.nowSeconds());
   context.onEvent((event) => {
     const before = capacity.count;
     capacity.apply(event, context.nowSeconds());

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:http';
-import { isIPv6 } from 'node:net';
 import { pino } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Settings } from '../api/settings/operator.ts';
 import { type Connection, KubeClient } from '../kube/client.ts';
 import { Election, type Term } from '../kube/election.ts';
 import { aborted, sleep } from '../kube/time.ts';
-import { runAdoption } from './adoption-reports.ts';
+import { hostAndPort } from '../usage/http.ts';
+import { runAdoption } from './adoption/reports.ts';
 import { runCapacity } from './capacity.ts';
 import { startCertificates } from './certificates.ts';
 import { onlyAt } from './certificates/webhook.ts';
@@ -134,5 +134,5 @@ export async function runOperator(options: OperatorOptions, stop: AbortSignal): 
 
 /** As the Lease's holder, it also tells a standby where to forward to. */
 function identityOf({ podName, podIp, settings }: OperatorOptions): string {
-  return `${podName}_${randomUUID().slice(0, 8)}@${isIPv6(podIp) ? `[${podIp}]` : podIp}:${settings.listen.extenderPort}`;
+  return `${podName}_${randomUUID().slice(0, 8)}@${hostAndPort(podIp, settings.listen.extenderPort)}`;
 }

@@ -1,4 +1,3 @@
-import { isIPv6 } from 'node:net';
 import { messageOf } from '../api/errors.ts';
 import { componentSelector } from '../api/installation.ts';
 import type { UsageSourceName } from '../api/usage.ts';
@@ -10,6 +9,7 @@ import { monotonicSeconds, sleep } from '../kube/time.ts';
 import { trimPod } from '../pods/trim.ts';
 import { AgentSource } from '../usage/agent.ts';
 import { Collector } from '../usage/collector.ts';
+import { hostAndPort } from '../usage/http.ts';
 import { MetricsServerSource } from '../usage/metrics-server.ts';
 import { PrometheusClient } from '../usage/prometheus/client.ts';
 import { PrometheusSource } from '../usage/prometheus/source.ts';
@@ -99,6 +99,6 @@ async function watchAgents(
   return (node) => {
     // During a rolling update, the last to come is the one that stays.
     const ip = agentsOn(node).at(-1)?.status?.podIP;
-    return ip && `${isIPv6(ip) ? `[${ip}]` : ip}:${settings.usage.agent.port}`;
+    return ip && hostAndPort(ip, settings.usage.agent.port);
   };
 }

@@ -4,6 +4,9 @@ import { LABELS } from '../api/names.ts';
 import type { Identity } from './identity.ts';
 
 const GITLAB_PAUSE_LABEL = 'runner.gitlab.com/pause-pod';
+const K6_LABEL = 'k6_cr';
+/** The other systems' labels that mark a pod as no test. */
+export const EXCLUDING_LABELS = [K6_LABEL, GITLAB_PAUSE_LABEL];
 const SERVICE_OWNERS = new Set(['DaemonSet', 'ReplicaSet', 'StatefulSet', 'ReplicationController', 'Node']);
 
 export function isWindows({ spec }: V1Pod): boolean {
@@ -26,7 +29,7 @@ export function whyNoTest(pod: V1Pod, identity: Identity | undefined): SkipReaso
   if (ownerReferences.some(({ kind }) => SERVICE_OWNERS.has(kind))) return 'LongRunning';
   if (labels[GITLAB_PAUSE_LABEL] || labels[LABELS.placeholder]) return 'Placeholder';
   // Its runners all start together, and contention would spoil what they measure.
-  if (labels.k6_cr !== undefined) return 'LoadGenerator';
+  if (labels[K6_LABEL] !== undefined) return 'LoadGenerator';
   if (isWindows(pod)) return 'Windows';
   if (pod.spec?.restartPolicy === 'Always' && !identity?.endsByDeletion) return 'LongRunning';
   return identity?.key === undefined ? 'NoIdentity' : undefined;

@@ -74,3 +74,9 @@ function grownTo(earlier: readonly Run[], since: readonly Run[]): Run[] {
 export function weightedMean({ runs, weights }: Evidence, measure: (run: Run) => number): number {
   return sum(runs.map((run, index) => weights[index]! * measure(run)));
 }
+
+/** How far a test's own runs are believed, as people read it. */
+export function trustInWords(evidence: Evidence | undefined): 'Trusted' | 'Changed' | 'Learning' {
+  if (!evidence) return 'Learning';
+  return evidence.trust === 'trusted' ? 'Trusted' : 'Changed';
+}

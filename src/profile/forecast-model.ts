@@ -10,7 +10,7 @@ const BLUR = 0.6;
 const SHARP_SAMPLES = 16;
 
 /** A past run with running totals, so that its mean over any stretch of time takes two look-ups. */
-export class Trace {
+class Trace {
   readonly durationSeconds: number;
   readonly peakCores: number;
   readonly topCores: number;

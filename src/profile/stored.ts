@@ -15,7 +15,7 @@ import {
   type TestProfileSpec,
   testProfileSpecSchema,
 } from '../api/testprofile.ts';
-import { ownEvidence, weightedMean } from './evidence.ts';
+import { ownEvidence, trustInWords, weightedMean } from './evidence.ts';
 import { MAX_RUNS, retain, shapedRuns } from './history.ts';
 import { type MemoryUse, memoryUseOf } from './memory.ts';
 import type { Profile, Run } from './run.ts';
@@ -92,10 +92,10 @@ function summarize(profile: Profile): ProfileSummary {
     shaped.at(-1)?.shards ?? 1,
   );
   const lastRun = timestampOf(latest?.endedSeconds);
-  if (!evidence) return { runs: 0, trust: 'Learning', lastRun };
+  if (!evidence) return { runs: 0, trust: trustInWords(evidence), lastRun };
   return {
     runs: shaped.length,
-    trust: evidence.trust === 'trusted' ? 'Trusted' : 'Changed',
+    trust: trustInWords(evidence),
     duration: formatDuration(weightedMean(evidence, durationSeconds)),
     meanCpu: formatCpu(Math.round(100 * weightedMean(evidence, meanCpuCores)) / 100),
     peakCpu: formatCpu(Math.round(100 * weightedMean(evidence, peakCpuCores)) / 100),

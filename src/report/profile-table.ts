@@ -2,7 +2,7 @@ import { toTimestamp } from '../api/duration.ts';
 import { formatCpu, formatMemory } from '../api/quantity.ts';
 import type { Resources } from '../api/resources.ts';
 import { profileName } from '../api/testprofile.ts';
-import { weightedMean } from '../profile/evidence.ts';
+import { trustInWords, weightedMean } from '../profile/evidence.ts';
 import { shapedRuns } from '../profile/history.ts';
 import type { Evidence, Profile } from '../profile/run.ts';
 import { durationSeconds, meanCpuCores, peakCpuCores, resample } from '../profile/series.ts';
@@ -61,7 +61,7 @@ export function summariseProfile(profile: Profile): ProfileRow {
     namespace,
     key,
     runs: shapedRuns(runs).length,
-    confidence: evidence ? (evidence.trust === 'trusted' ? 'Trusted' : 'Changed') : 'Learning',
+    confidence: trustInWords(evidence),
     lastRun: endedSeconds === undefined ? undefined : toTimestamp(endedSeconds),
     declared,
     learned: evidence && learnedFrom(evidence),

@@ -5,7 +5,7 @@ import type { IdentityRule } from '../api/settings/adoption.ts';
 import type { PastPod } from '../api/usage.ts';
 import { Lesson } from '../engine/lesson.ts';
 import { traitsOf } from '../pods/containers.ts';
-import { whyNoTest } from '../pods/exclusions.ts';
+import { EXCLUDING_LABELS, whyNoTest } from '../pods/exclusions.ts';
 import { type Identity, identifyPod, identityFields } from '../pods/identity.ts';
 import { viewPod } from '../pods/pod.ts';
 import type { OptIns } from '../pods/policy.ts';
@@ -57,7 +57,7 @@ const OUTCOMES: Record<PastPod['ending'], Outcome> = {
 /** The labels and annotations that decide what PAST makes of a pod. */
 export function metadataKeys(rules: readonly IdentityRule[]): { labels: string[]; annotations: string[] } {
   const { labels, annotations } = identityFields(rules);
-  return { labels: [...labels, LABELS.mode, 'k6_cr', 'runner.gitlab.com/pause-pod'], annotations };
+  return { labels: [...labels, LABELS.mode, ...EXCLUDING_LABELS], annotations };
 }
 
 export function toPastRun(past: PastPod, adoption: Adoption): PastRun {

@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
+import { isIPv6 } from 'node:net';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { UserError } from '../api/errors.ts';
@@ -31,4 +32,8 @@ export async function readBody(response: IncomingMessage, maxMebibytes: number):
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();
+}
+
+export function hostAndPort(ip: string, port: number): string {
+  return `${isIPv6(ip) ? `[${ip}]` : ip}:${port}`;
 }

@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { messageOf, UserError } from '../../api/errors.ts';
 import { parseInput } from '../../api/fields.ts';
 import { COMPONENTS } from '../../api/installation.ts';
+import { MEBIBYTE } from '../../api/resources.ts';
 import { isPlaceholder } from '../../pods/placeholder.ts';
 import { isManaged } from '../../pods/pod.ts';
 import type { ReplicaMetrics } from '../metrics/replica.ts';
@@ -87,7 +88,7 @@ export function extenderApp(options: ExtenderOptions): Express {
 /** The parser's own message quotes the body, which may hold a pod's environment. */
 const BODY_FAULTS: Record<string, string> = {
   'entity.parse.failed': 'the body is not valid JSON',
-  'entity.too.large': `the body is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB`,
+  'entity.too.large': `the body is over the limit of ${MAX_BODY_BYTES / MEBIBYTE} MiB`,
 };
 
 const callers = new WeakMap<TLSSocket, string | undefined>();

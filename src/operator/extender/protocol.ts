@@ -1,9 +1,10 @@
 // kube-scheduler's extender protocol. Its keys are capitalised because the Go types have no JSON tags.
 import type { V1Pod } from '@kubernetes/client-node';
 import { z } from 'zod';
+import { MEBIBYTE } from '../../api/resources.ts';
 
 /** Room for the largest pod that etcd stores, and for 5,000 nodes with the longest names. */
-export const MAX_BODY_BYTES = 4 * 2 ** 20;
+export const MAX_BODY_BYTES = 4 * MEBIBYTE;
 
 const name = z.string().min(1).max(253);
 

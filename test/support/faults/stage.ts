@@ -42,11 +42,11 @@ export class Stage {
   static async start(nodes: number): Promise<Stage> {
     // The default scheduler takes the pods that are made while PAST is unhealthy.
     const stage = new Stage(await startControlPlane({ scheduler: true }));
-    await stage.cluster.sandbox.setUp(() => stage.#setUp(nodes));
+    await stage.cluster.sandbox.setUp(() => stage.setUp(nodes));
     return stage;
   }
 
-  async #setUp(nodes: number): Promise<void> {
+  private async setUp(nodes: number): Promise<void> {
     const { cluster } = this;
     const { sandbox } = cluster;
     setMaxListeners(0, sandbox.signal);
@@ -56,7 +56,7 @@ export class Stage {
       operator: { replicas: this.links.length },
       // Behind the agents are a Prometheus that is never well, and a metrics-server that is not there.
       agent: { enabled: true, port: agentPort },
-      prometheus: { url: await this.#servePrometheus() },
+      prometheus: { url: await this.servePrometheus() },
       metricsServer: { enabled: true },
     };
     this.past = await startPast(cluster, values, {
@@ -71,7 +71,7 @@ export class Stage {
       },
     });
     await this.switchboard.listen(cluster, this.past, extenderPort);
-    this.kubelet = await cluster.startKubelet((pod) => this.#scriptOf(pod));
+    this.kubelet = await cluster.startKubelet((pod) => this.scriptOf(pod));
     await serveAgents(cluster, {
       port: agentPort,
       sampledOf: (uid) => {
@@ -92,7 +92,7 @@ export class Stage {
     await addAgentPods(this.cluster, names);
   }
 
-  async #servePrometheus(): Promise<string> {
+  private async servePrometheus(): Promise<string> {
     const { sandbox } = this.cluster;
     const nothing = { now: { tick: 0, epochMilliseconds: 0 }, node: [], pods: {} };
     const server = createServer((_request, response) => SOURCE_STATES[this.sources](nothing, response));
@@ -101,7 +101,7 @@ export class Stage {
     return `http://127.0.0.1:${port}`;
   }
 
-  #scriptOf(pod: V1Pod): Script {
+  private scriptOf(pod: V1Pod): Script {
     const node = pod.spec!.nodeName!;
     const script = { ...byCommand(pod), exitCode: kindOf(pod)?.exitCode, clockSeconds: clockOf(node) };
     const others = [...this.kubelet.plays.values()].filter((play) => !play.ending && play.pod.spec!.nodeName === node);

@@ -78,25 +78,25 @@ export class Workload {
   readonly seeded: string[] = [];
   readonly runs: Cache<TestRun>;
   readonly pods: Cache<V1Pod>;
-  readonly #cluster: ControlPlane;
-  #namespaces!: { free: string; limited: string };
-  #submitted = 0;
+  private readonly cluster: ControlPlane;
+  private namespaces!: { free: string; limited: string };
+  private submitted = 0;
 
   constructor(cluster: ControlPlane) {
-    this.#cluster = cluster;
+    this.cluster = cluster;
     this.runs = new Cache(cluster.client, TEST_RUNS);
     this.pods = new Cache(cluster.client, PODS);
   }
 
   get namespace(): string {
-    return this.#namespaces.free;
+    return this.namespaces.free;
   }
 
   async setUp(): Promise<void> {
-    const cluster = this.#cluster;
+    const cluster = this.cluster;
     const labels = { [LABELS.mode]: 'enforce' };
     const [free, limited] = [await cluster.namespace('free', labels), await cluster.namespace('limited', labels)];
-    this.#namespaces = { free, limited };
+    this.namespaces = { free, limited };
     await limitByQuota(cluster, limited);
     for (const [name, { seconds, use, shards, unknown }] of Object.entries(KINDS)) {
       if (unknown) continue;
@@ -113,8 +113,8 @@ export class Workload {
 
   /** Creates a TestRun with these kinds of test. */
   async submit(kinds: string[]): Promise<Ref> {
-    const namespace = kinds.includes('hungry') ? this.#namespaces.limited : this.namespace;
-    const metadata = { namespace, name: `run-${this.#submitted++}` };
+    const namespace = kinds.includes('hungry') ? this.namespaces.limited : this.namespace;
+    const metadata = { namespace, name: `run-${this.submitted++}` };
     const tests = kinds.map((name) => {
       const { seconds, needs, shards } = KINDS[name];
       for (let shard = 0; shard < (shards ?? 1); shard++)
@@ -122,7 +122,7 @@ export class Workload {
       const command = ['sleep', String(seconds)];
       return { name, needs, shards, image: 'busybox', command, env, resources: { requests: DECLARED } };
     });
-    await this.#insist(() => this.#cluster.client.create(TEST_RUNS, { metadata, spec: { suite: SUITE, tests } }));
+    await this.insist(() => this.cluster.client.create(TEST_RUNS, { metadata, spec: { suite: SUITE, tests } }));
     return metadata;
   }
 
@@ -134,29 +134,27 @@ export class Workload {
 
   /** Runs one job as a CI system would: with another pod, if the first is lost. */
   async playJob(signal: AbortSignal): Promise<void> {
-    const { client } = this.#cluster;
-    const id = `job-${this.#submitted++}`;
+    const { client } = this.cluster;
+    const id = `job-${this.submitted++}`;
     this.tests.set(id, KINDS.job);
     for (let attempt = 0; !signal.aborted; attempt++) {
       const made = podOf(this.namespace, 'job', `${id}-${attempt}`);
       // Its result stays readable, whoever deletes it.
       Object.assign(made.metadata!, { labels: { [JOB_LABEL]: id }, finalizers: ['example.com/result'] });
-      await this.#insist(() => client.create(PODS, made));
+      await this.insist(() => client.create(PODS, made));
       const seen = () => this.pods.get(refOf(made));
       const isOver = (now?: V1Pod) => hasEnded(now ?? {}) || (now?.metadata!.deletionTimestamp && !now.spec!.nodeName);
       while (!signal.aborted && !isOver(seen())) await sleep(0.25, signal);
       if (signal.aborted) return;
       const succeeded = seen()!.status!.phase === 'Succeeded';
-      await this.#insist(() =>
-        client.patch(PODS, refOf(made), { metadata: { finalizers: null } }).catch(ignoring(404)),
-      );
+      await this.insist(() => client.patch(PODS, refOf(made), { metadata: { finalizers: null } }).catch(ignoring(404)));
       if (succeeded) return;
     }
   }
 
   /** Through an outage of the API server. A conflict says that an earlier try went through. */
-  async #insist(write: () => Promise<unknown>): Promise<void> {
+  private async insist(write: () => Promise<unknown>): Promise<void> {
     const once = () => write().catch((error) => (error.reason === 'AlreadyExists' ? undefined : Promise.reject(error)));
-    await until('a write', () => once().then(() => true), { signal: this.#cluster.sandbox.signal });
+    await until('a write', () => once().then(() => true), { signal: this.cluster.sandbox.signal });
   }
 }

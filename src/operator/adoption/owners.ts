@@ -1,8 +1,8 @@
-import { Cache } from '../kube/cache.ts';
-import { bareMetadata, keyOf, refOf, resource, type KubeObject } from '../kube/resources.ts';
-import type { OwnerLookup } from '../pods/identity.ts';
-import { OWNER_KINDS, readOwner, type Owner, type OwnerKind } from '../pods/owners.ts';
-import type { Replica } from './context.ts';
+import { Cache } from '../../kube/cache.ts';
+import { bareMetadata, keyOf, refOf, resource, type KubeObject } from '../../kube/resources.ts';
+import type { OwnerLookup } from '../../pods/identity.ts';
+import { OWNER_KINDS, readOwner, type Owner, type OwnerKind } from '../../pods/owners.ts';
+import type { Replica } from '../context.ts';
 
 /** A pod's run is learned after its owner is deleted, and must keep its key until then. */
 const DEPARTED_KEPT = 2000;

@@ -1,13 +1,13 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { aborted } from '../kube/time.ts';
-import { accountOf } from '../pods/accounts.ts';
-import { whyNoTest } from '../pods/exclusions.ts';
-import { identifyPod } from '../pods/identity.ts';
-import { hasEnded } from '../pods/lifecycle.ts';
-import { modeOf } from '../pods/policy.ts';
-import type { Adoption } from './adoption.ts';
-import type { Context } from './context.ts';
-import { adoptionMetrics } from './metrics/adoption.ts';
+import { aborted } from '../../kube/time.ts';
+import { accountOf } from '../../pods/accounts.ts';
+import { whyNoTest } from '../../pods/exclusions.ts';
+import { identifyPod } from '../../pods/identity.ts';
+import { hasEnded } from '../../pods/lifecycle.ts';
+import { modeOf } from '../../pods/policy.ts';
+import type { Adoption } from '../adoption.ts';
+import type { Context } from '../context.ts';
+import { adoptionMetrics } from '../metrics/adoption.ts';
 
 /** Later namespaces share one label value, so that short-lived ones cannot grow the metrics for ever. */
 const MAX_NAMESPACES = 100;
