@@ -1,4 +1,4 @@
-import { clamp, sum } from '../profile/statistics.ts';
+import { clamp } from '../profile/statistics.ts';
 import type { Booking } from './booking.ts';
 import type { Expectation } from './contention.ts';
 import { Delay, excessIfAny, Load } from './load.ts';
@@ -14,10 +14,21 @@ interface Allowance {
   fromSeconds: number;
   toSeconds: number;
   allowedSeconds: number;
+  lengthSeconds: number;
+}
+
+interface Claim {
+  booking: Booking;
+  peakCores: number;
+  meanCores: number;
+  /** Its peak over its request. */
+  appetite: number;
 }
 
 /** Risk is the expected loss plus this many deviations. */
 const TAIL_DEVIATIONS = 1.5;
+/** And this many more for a run so short that one overload can span it: its losses are rare but large. */
+const SHORT_TAIL_DEVIATIONS = 2.5;
 /** Risk overstates the 99th percentile a little, so it may reach this multiple of the accepted slowdown. */
 const CALIBRATION = 1.15;
 /** The worst case bounds the risk, with room for the calibration and for use above all that was recorded. */
@@ -28,8 +39,8 @@ const COHERENCE_SHARE = 0.15;
 const HARMLESS_SHARE = 0.05;
 const DAEMON_SHARE = 0.1;
 
-/** A run bears more than its share once its peak over its request is this many times the node's. */
-const APPETITE_TOLERANCE = 1.3;
+/** Runs whose appetites are at least this share of each other's are cut back together. */
+const LIKE_APPETITE = 0.85;
 const MAX_EXPOSURE = 4;
 
 const trialLoad = new Load();
@@ -48,7 +59,7 @@ export class SlowdownGuard {
   private allowances: Allowance[] = [];
   private capacityCores = 1;
   private mostCores = 1;
-  private usualAppetite = Infinity;
+  private claims: Claim[] = [];
   private untilSeconds = 0;
 
   /** `accepted` is a share, such as 0.05. */
@@ -68,9 +79,7 @@ export class SlowdownGuard {
     this.mostCores = capacityCores - Math.min(steadyCores, DAEMON_SHARE * capacityCores);
     this.load.reset(steadyCores, biasShare * capacityCores);
     this.allowances = [];
-    const requestedCores = sum(placed.map(({ booking }) => booking.demand.requests.cpuCores));
-    const peakCores = sum(placed.map(({ booking }) => booking.demand.forecast.peakCores));
-    this.usualAppetite = requestedCores > 0 && peakCores > 0 ? peakCores / requestedCores : Infinity;
+    this.claims = placed.map(({ booking }) => claimOf(booking));
     let [weighted, weights] = [0, 1e-9];
     for (const one of placed) {
       const { forecast, limitCores } = one.booking.demand;
@@ -124,29 +133,49 @@ export class SlowdownGuard {
     // A test with no profile gets what its request buys, as it would without PAST.
     if (!booking.demand.forecast.learned) return;
     const ageSeconds = booking.ageSeconds(nowSeconds);
-    // The kernel divides a full node by request, so a run that asked for little of what it uses bears more of the loss.
-    const exposure = clamp(appetite(booking) / (APPETITE_TOLERANCE * this.usualAppetite), 1, MAX_EXPOSURE);
+    const exposure = this.exposure(booking);
     for (const end of curve.ends) {
       const toSeconds = offsetSeconds + end;
-      const allowedSeconds = (this.accepted * (ageSeconds + toSeconds)) / exposure - booking.lostSeconds;
-      if (toSeconds > 0) allowances.push({ fromSeconds: Math.max(0, -ageSeconds), toSeconds, allowedSeconds });
+      const lengthSeconds = ageSeconds + toSeconds;
+      const allowedSeconds = (this.accepted * lengthSeconds) / exposure - booking.lostSeconds;
+      if (toSeconds > 0)
+        allowances.push({ fromSeconds: Math.max(0, -ageSeconds), toSeconds, allowedSeconds, lengthSeconds });
     }
   }
 
-  private risk(delay: Delay, { fromSeconds, toSeconds }: Allowance): number {
+  /**
+   * How many times the node's average loss a run may bear. The kernel divides a full node by request, so the whole
+   * excess falls on the runs with the largest appetites, while they are busy.
+   */
+  private exposure(booking: Booking): number {
+    const own = claimOf(booking);
+    let bearingCores = own.peakCores;
+    for (const other of this.claims)
+      if (other.booking !== booking && other.appetite >= LIKE_APPETITE * own.appetite) bearingCores += other.meanCores;
+    return bearingCores > 0
+      ? clamp((this.capacityCores * own.meanCores) / own.peakCores / bearingCores || 1, 1, MAX_EXPOSURE)
+      : 1;
+  }
+
+  private risk(delay: Delay, { fromSeconds, toSeconds, lengthSeconds }: Allowance): number {
     const expected = delay.expectedSeconds(fromSeconds, toSeconds);
     if (expected === 0) return 0;
+    const deviations =
+      TAIL_DEVIATIONS + SHORT_TAIL_DEVIATIONS * Math.min(1, this.coherenceSeconds / lengthSeconds) ** 2;
     const deviation = delay.deviationSeconds(fromSeconds, toSeconds, this.coherenceSeconds);
-    return Math.min(
-      expected + TAIL_DEVIATIONS * deviation,
-      WORST_CASE_WEIGHT * delay.worstSeconds(fromSeconds, toSeconds),
-    );
+    return Math.min(expected + deviations * deviation, WORST_CASE_WEIGHT * delay.worstSeconds(fromSeconds, toSeconds));
   }
 }
 
-/** Its peak use over its request. */
-function appetite({ demand }: Booking): number {
-  return Math.min(demand.forecast.peakCores, demand.limitCores) / Math.max(0.001, demand.requests.cpuCores);
+function claimOf(booking: Booking): Claim {
+  const { forecast, limitCores, requests } = booking.demand;
+  const peakCores = Math.min(forecast.peakCores, limitCores);
+  return {
+    booking,
+    peakCores,
+    meanCores: Math.min(forecast.meanCores, limitCores),
+    appetite: peakCores / Math.max(0.001, requests.cpuCores),
+  };
 }
 
 function latest(allowances: readonly Allowance[]): number {
