@@ -29,10 +29,8 @@ interface Claim {
 const TAIL_DEVIATIONS = 1.5;
 /** And this many more for a run so short that one overload can span it: its losses are rare but large. */
 const SHORT_TAIL_DEVIATIONS = 2.5;
-/** Risk overstates the 99th percentile a little, so it may reach this multiple of the accepted slowdown. */
-const CALIBRATION = 1.15;
-/** The worst case bounds the risk, with room for the calibration and for use above all that was recorded. */
-const WORST_CASE_WEIGHT = 1.5;
+/** The worst case bounds the risk, with room for use above all that was recorded. */
+const WORST_CASE_WEIGHT = 1.3;
 /** Load stays alike for about this share of a run's length. */
 const COHERENCE_SHARE = 0.15;
 /** A newcomer may always cost a run this share of the accepted slowdown, over what is left of it. */
@@ -64,7 +62,7 @@ export class SlowdownGuard {
 
   /** `accepted` is a share, such as 0.05. */
   constructor(accepted: number) {
-    this.accepted = accepted * CALIBRATION;
+    this.accepted = accepted;
   }
 
   plan(

@@ -69,6 +69,7 @@ export class ModelTracker implements Tracker {
   /** Samples are gathered into windows of about one step, so that long runs cost no more to follow than short ones. */
   private gatheredSeconds = 0;
   private gatheredWork = 0;
+  private weighedSeconds = 0;
   private seenCores: number;
   private expectedCores: number;
 
@@ -98,6 +99,7 @@ export class ModelTracker implements Tracker {
     const mismatch = (this.mismatch ??= new Float32Array(hypotheses.length));
     const kept = Math.exp((fromSeconds - toSeconds) / (MEMORY_SHARE * durationSeconds));
     const tolerance = 0.25 * Math.max(0, meanSquare - meanCores ** 2) + (0.05 * meanCores) ** 2 + 1e-4;
+    this.weighedSeconds = toSeconds;
     let expected = 0;
     let total = 0;
     for (let index = 0; index < hypotheses.length; index++) {
@@ -141,17 +143,20 @@ export class ModelTracker implements Tracker {
     const { model, mismatch } = this;
     const weights: number[] = [];
     let leastMismatch = 1;
+    const memorySeconds = MEMORY_SHARE * model.durationSeconds;
+    // What samples showed fades while none come, whether they are late or have stopped.
+    const fresh = Math.exp(-Math.max(0, ageSeconds - this.weighedSeconds - model.stepSeconds) / memorySeconds);
     for (let index = 0; index < model.hypotheses.length; index++) {
       const hypothesis = model.hypotheses[index]!;
       const alive = hypothesis.seconds > ageSeconds + 1e-3;
       if (alive && mismatch) leastMismatch = Math.min(leastMismatch, mismatch[index]!);
-      weights.push(alive ? hypothesis.weight * Math.exp(-EVIDENCE * (mismatch?.[index] ?? 0)) : 0);
+      weights.push(alive ? hypothesis.weight * Math.exp(-EVIDENCE * fresh * (mismatch?.[index] ?? 0)) : 0);
     }
     const drawn = draw(model.hypotheses, weights, DRAWS);
     if (drawn.length === 0)
       return overrun(Math.max(this.floorCores, this.seenCores, model.meanCores), ageSeconds, model.durationSeconds);
     // Shapes that differ only in timing repeat badly from the start, and well once a run has been aligned with one.
-    const unaligned = Math.exp(-ageSeconds / (MEMORY_SHARE * model.durationSeconds)) + leastMismatch / CHANCE_MISMATCH;
+    const unaligned = Math.exp(-this.weighedSeconds / memorySeconds) + (1 - fresh) + leastMismatch / CHANCE_MISMATCH;
     const curve = blend(
       { ...model, flatShare: model.flatShare * Math.min(1, unaligned) },
       drawn,
