@@ -5,7 +5,6 @@ import { MEBIBYTE } from '../../src/api/resources.ts';
 import { EVENTS, PODS, SECRETS } from '../../src/kube/resources.ts';
 import { issueAuthority, issueCertificate } from '../../src/operator/certificates/issue.ts';
 import { keysOf } from '../../src/operator/certificates/secrets.ts';
-import { readWait } from '../../src/pods/pod.ts';
 import { groupBy } from '../../src/profile/statistics.ts';
 import { pod } from '../support/builders.ts';
 import { type ControlPlane, inParallel, startControlPlane } from '../support/control-plane.ts';
@@ -74,7 +73,7 @@ test('a wait is explained on the pod and in an Event, and the explanation goes w
   await cluster.client.create(PODS, named(template, 'second'));
 
   const wait = await until('a reason', async () =>
-    readWait((await read('second')).metadata.annotations[ANNOTATIONS.waiting]),
+    JSON.parse((await read('second')).metadata.annotations[ANNOTATIONS.waiting]),
   );
   expect(wait).toMatchObject({ reason: 'Memory', behind: ['first'], until: expect.any(String) });
   await until('an Event', async () =>

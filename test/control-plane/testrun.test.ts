@@ -103,6 +103,7 @@ describe.concurrent('at apply', () => {
   const apply = (tests: object[], spec = {}, name = 'run') =>
     cluster.client.create(TEST_RUNS, { metadata: { namespace: 'default', name }, spec: { tests, ...spec } } as any, {
       query: { dryRun: 'All' },
+      timeoutSeconds: 120,
     });
   const a = { name: 'a', image: 'busybox' };
   const many = (count: number, more = {}) =>

@@ -44,6 +44,8 @@ export class NodeCluster extends Cluster {
   async installPast(values: object = {}): Promise<void> {
     const all = merged({ image: imageValues(IMAGES.past) }, this.info.values, values);
     const args = ['upgrade', '--install', RELEASE, CHART, `--namespace=${DEFAULT_NAMESPACE}`, '--create-namespace'];
+    // An earlier test may have applied the CRDs, which outlast an uninstall, with kubectl.
+    args.push('--force-conflicts');
     try {
       await this.helm([...args, '--reset-values', '--values=-', '--wait', '--timeout=200s'], JSON.stringify(all));
       await this.untilHealthy();
