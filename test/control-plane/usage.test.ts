@@ -13,6 +13,9 @@ import { startPast } from '../support/past.ts';
 import { startPrometheus } from '../support/prometheus.ts';
 import { until } from '../support/wait.ts';
 
+/** It would end the selector, were it not kept as text. */
+const HERE = 'here\\"} or vector(1) #';
+
 test('a run that ended while nobody led is learned from Prometheus, though the other sources are missing', async () => {
   const cluster = await startControlPlane({ crds: true });
   onTestFinished(() => cluster.stop());
@@ -30,8 +33,8 @@ test('a run that ended while nobody led is learned from Prometheus, though the o
     samples: values.map((value, index) => [started + 10 * (index + 1), value] as const),
   });
   const history = [
-    series('container_cpu_usage_seconds_total', 'here', [20, 40, 50, 60]),
-    series('container_memory_working_set_bytes', 'here', [1e8, 3e8, 2e8, 2e8]),
+    series('container_cpu_usage_seconds_total', HERE, [20, 40, 50, 60]),
+    series('container_memory_working_set_bytes', HERE, [1e8, 3e8, 2e8, 2e8]),
     series('container_cpu_usage_seconds_total', 'elsewhere', [1, 2, 3, 4]),
   ];
   const prometheus = await startPrometheus({ history });
@@ -50,7 +53,7 @@ test('a run that ended while nobody led is learned from Prometheus, though the o
   const past = await startPast(cluster, {
     agent: { enabled: true },
     metricsServer: { enabled: true },
-    prometheus: { url: prometheus.url, labels: { cluster: 'here' } },
+    prometheus: { url: prometheus.url, labels: { cluster: HERE } },
   });
   const profile = await until('the profile', () =>
     cluster.client.get(TEST_PROFILES, { namespace, name: profileName('unit') }),

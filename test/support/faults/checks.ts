@@ -51,6 +51,7 @@ export async function lostOrRunTwice(stage: Stage): Promise<string[]> {
 export async function leftGated({ cluster }: Stage): Promise<string[]> {
   const isGated = ({ metadata, spec, status }: V1Pod) =>
     !metadata!.deletionTimestamp &&
+    !metadata!.labels?.[LABELS.placeholder] &&
     (spec!.schedulingGates?.some(({ name }) => name === SCHEDULING_GATE) ||
       !spec!.nodeName ||
       status!.initContainerStatuses?.some(({ name, state }) => name === INIT_GATE_CONTAINER && state?.running));
