@@ -172,7 +172,7 @@ describe.concurrent('capacity', () => {
   });
 });
 
-test('placeholders come back if deleted, outlive a restart, and go when the need passes', async () => {
+test('placeholders come back if deleted, are asked for again after a restart, and go with the need or a pause', async () => {
   const ci = await tenant('fixed');
   for (const name of names(2)) await ci.run(name);
   const waiting = await ci.create('waiting');
@@ -185,5 +185,10 @@ test('placeholders come back if deleted, outlive a restart, and go when the need
   await until('just one', () => placeholdersOf('fixed').length === 1);
   await cluster.client.delete(PODS, refOf(waiting));
   await until('it to go', () => placeholders.size === 0);
+
+  await ci.create('paused');
+  await until('a placeholder again', () => placeholders.size === 1);
+  await cluster.past(['pause']);
+  await until('the pause to remove it', () => placeholders.size === 0);
   expect(past.warnings()).toEqual([]);
 });
