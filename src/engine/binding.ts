@@ -126,9 +126,9 @@ export function settle(ledger: Ledger, entry: Entry, node: NodeState, nowSeconds
     // An earlier leader's plan stands if it is near. A far one only says that there was no room then.
     const { plannedStartSeconds = Infinity } = pod;
     const planned = closed && plannedStartSeconds <= nowSeconds + MAX_GATE_WAIT_SECONDS;
-    const state = closed && !planned ? 'reserved' : 'held';
+    entry.unplanned = closed && !planned;
     const startSeconds = planned ? Math.max(nowSeconds, plannedStartSeconds) : nowSeconds;
-    ledger.book(entry, node, new Booking(pod.uid, ledger.demand(pod, node), state, startSeconds));
+    ledger.book(entry, node, new Booking(pod.uid, ledger.demand(pod, node), 'held', startSeconds));
   }
   if (!closed) {
     ledger.move(entry, 'started');
@@ -142,27 +142,26 @@ export function settle(ledger: Ledger, entry: Entry, node: NodeState, nowSeconds
 
 /**
  * Lets a pod at its init gate go if that is safe or overdue, and else plans a later start. True if it goes. A bound pod
- * for which there is no plan has a reservation: it keeps newcomers off, but not the other pods at their gates.
+ * for which there is no plan keeps newcomers off, but not the other pods at their gates, or none of them could go.
  */
 export function tryGate(ledger: Ledger, entry: Entry, nowSeconds: number): boolean {
   const [node, booking] = [entry.node!, entry.booking!];
   const { timeline } = node;
   const stageOf = ({ id }: Booking): Stage | undefined => ledger.entries.get(id)?.stage;
-  const maxStrain = booking.state === 'held' && booking.startSeconds <= nowSeconds ? GO_STRAIN : 1;
+  const maxStrain = !entry.unplanned && booking.startSeconds <= nowSeconds ? GO_STRAIN : 1;
   ledger.lift(entry);
-  const unplanned = [...timeline.bookings].filter((other) => other.state === 'reserved' && stageOf(other) === 'gated');
+  const unplanned = [...timeline.bookings].filter(
+    (other) => stageOf(other) === 'gated' && ledger.entries.get(other.id)!.unplanned,
+  );
   for (const other of unplanned) timeline.remove(other);
-  booking.state = 'held';
   booking.startSeconds = nowSeconds;
   let fit = timeline.check(booking, nowSeconds, maxStrain);
   if (typeof fit !== 'number' && ledger.cancelReservations(node)) fit = timeline.check(booking, nowSeconds, maxStrain);
   const alone = ![...timeline.bookings].some((other) => stageOf(other) === 'started') && !timeline.shortage(booking);
   const obstacle = typeof fit === 'number' || alone || nowSeconds >= entry.lastGoSeconds ? undefined : fit;
   const planned = !obstacle || timeline.postpone(booking, nowSeconds, entry.lastGoSeconds);
-  if (!planned) {
-    booking.state = 'reserved';
-    booking.startSeconds = entry.lastGoSeconds;
-  }
+  entry.unplanned = !planned;
+  if (!planned) booking.startSeconds = entry.lastGoSeconds;
   for (const other of unplanned) timeline.add(other);
   ledger.book(entry, node, booking);
   if (!obstacle) {

@@ -148,7 +148,7 @@ export class Engine implements Scheduler {
   /** What is booked on a node right now. Tests check the engine's invariants by it. */
   booked(node: string): { uids: string[]; requests: Resources; memoryBytes: number } {
     const bookings = [...(this.ledger.cluster.nodes.get(node)?.timeline.bookings ?? [])].filter(
-      ({ id, state }) => state !== 'reserved' || this.ledger.entries.get(id)?.stage === 'gated',
+      ({ state }) => state !== 'reserved',
     );
     return {
       uids: bookings.map(({ id }) => id),

@@ -57,6 +57,8 @@ export class Entry {
   offered: readonly string[] | undefined;
   /** The nodes that filter passed, best first. */
   passed: readonly string[] = [];
+  /** It is at its init gate, and no start that fits has been found for it. */
+  unplanned = false;
   /** When its init gate must be opened, room or not. */
   lastGoSeconds = Infinity;
   /** It cannot have started before this, whatever its node's clock says. */

@@ -4,7 +4,7 @@ import { Engine } from '../engine/engine.ts';
 import type { PodView } from '../pods/views.ts';
 import { ProfileLibrary } from '../profile/library.ts';
 import type { Run } from '../profile/run.ts';
-import { durationSeconds, peakCpuCores, peakMemoryBytes, workCoreSecondsOf } from '../profile/series.ts';
+import { durationSeconds, peakCpuCores, peakMemoryBytes } from '../profile/series.ts';
 import { sizeRequests } from '../profile/sizing.ts';
 import { highest, mean, quantile, sum } from '../profile/statistics.ts';
 import { type Conditions, VirtualCluster } from './cluster.ts';
@@ -190,7 +190,13 @@ function measure(runs: readonly Played[], cluster: VirtualCluster): Measures {
   const makespanSeconds = Math.max(0, highest(runs.map(({ endSeconds }) => endSeconds)) - firstSeconds);
   const turnarounds = runs.map(({ atSeconds, endSeconds }) => endSeconds - atSeconds);
   const slowdowns = runs.map(slowdownOf);
-  const workCoreSeconds = sum(runs.map(({ run }) => workCoreSecondsOf(run)));
+  // A run that was recorded on a larger machine uses no more than its node has.
+  const workCoreSeconds = sum(
+    runs.map(({ run, node }) => {
+      const { cpuCores } = cluster.machines.get(node)!.view.allocatable;
+      return run.stepSeconds * sum(run.cpuCores.map((cores) => Math.min(cores, cpuCores)));
+    }),
+  );
   return {
     makespanSeconds,
     meanWaitSeconds: mean(runs.map(({ atSeconds, startSeconds }) => startSeconds - atSeconds)),

@@ -206,6 +206,15 @@ describe('the init gate', () => {
     expect(seconds).toBeLessThan(INIT_GATE_TIMEOUT_SECONDS);
   });
 
+  test('a bound pod for which there is no plan still holds its memory against newcomers', () => {
+    const { show, until, filter } = byHand();
+    show('a-1', RUNNING);
+    show('a-2', { ...GATE, phase: 'bound', node: 'n1', boundSeconds: 0, requests: size(0.1, 10), budgetSeconds: 50 });
+    expect(until(5)).toEqual([]);
+    expect(filter('late', ['n1'], { requests: size(0, 8), declared: size(0, 8), budgetSeconds: 0 })).toEqual([]);
+    expect(filter('small', ['n1'], { requests: size(0, 2), declared: size(0, 2), budgetSeconds: 0 })).toEqual(['n1']);
+  });
+
   test('pods that turn up bound with no plan are staggered where they are', () => {
     const { show, until } = byHand();
     times(4, (index) => show(`b-${index}`, { ...GATE, phase: 'bound', node: 'n1', boundSeconds: 0 }));
