@@ -17,7 +17,8 @@ import { ROOT } from '../support/tools.ts';
 
 const GIB = 2 ** 30;
 const HOUR = 3600;
-const NOW = Math.floor(Date.now() / 1000);
+// At a fixed point of the 30 s between scrapes, which decides whether a short pod is ever seen running.
+const NOW = 30 * Math.floor(Date.now() / 30_000) - 20;
 const BEGIN = NOW - 14 * HOUR;
 const random = seededRandom(1);
 const recordings = await readHistory(join(ROOT, 'data/ci-suites.jsonl'));
