@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
-import { seededRandom } from '../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../src/planner/random.ts';
 import type { PodView } from '../../src/pods/views.ts';
-import { durationSeconds, meanCpuCores } from '../../src/profile/series.ts';
+import { workCoreSecondsOf } from '../../src/profile/series.ts';
 import { highest, mean } from '../../src/profile/statistics.ts';
 import { type Arriving, Declaring, startPast } from '../../src/simulator/simulate.ts';
 import { virtualPod } from '../../src/simulator/views.ts';
@@ -46,8 +46,7 @@ const { history, unseen } = splitRuns(recorded);
 /** Poisson arrivals, by thinning. */
 export function arrivals(load: Load, seed: number): Arriving[] {
   const random = seededRandom(seed);
-  const testsPerNodeSecond =
-    NODE_SIZE.cpuCores / mean(unseen.map(({ run }) => meanCpuCores(run) * durationSeconds(run)));
+  const testsPerNodeSecond = NODE_SIZE.cpuCores / mean(unseen.map(({ run }) => workCoreSecondsOf(run)));
   const mostNodes = peakOf(load);
   const times: number[] = [];
   for (let seconds = 0; seconds < LENGTH_SECONDS; seconds -= Math.log(1 - random()) / (mostNodes * testsPerNodeSecond))

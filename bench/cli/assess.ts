@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { readHistory } from '../../src/usage/files/history.ts';
 import { cadvisorSeries, kubeStateSeries, type MadeUpPod, nodeSeries } from '../../test/support/past-pods.ts';
-import { seededRandom } from '../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../src/planner/random.ts';
 import { startPrometheus } from '../../test/support/prometheus.ts';
 import { ROOT } from '../../test/support/tools.ts';
 import type { Stopwatch } from './stopwatch.ts';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { API_VERSION } from '../../src/api/names.ts';
-import { seededRandom } from '../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../src/planner/random.ts';
 import { ROOT } from '../../test/support/tools.ts';
 import type { Stopwatch } from './stopwatch.ts';
 

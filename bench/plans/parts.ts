@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import type { TestStatus } from '../../src/api/testrun-status.ts';
 import type { Test } from '../../src/api/testrun.ts';
 import type { PlannedPod } from '../../src/engine/pipeline/plan.ts';
-import { seededRandom } from '../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../src/planner/random.ts';
 import type { NodeView } from '../../src/pods/views.ts';
 import type { Run } from '../../src/profile/run.ts';
 import { groupBy, mean, sum } from '../../src/profile/statistics.ts';

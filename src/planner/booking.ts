@@ -1,4 +1,4 @@
-import type { Tracker } from '../profile/forecast-tracker.ts';
+import type { Tracker } from '../profile/forecast/tracker.ts';
 import type { Demand } from './demand.ts';
 import type { Shifted } from './shift.ts';
 

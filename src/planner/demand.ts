@@ -1,6 +1,6 @@
 import type { Resources } from '../api/resources.ts';
 import type { PlannerSettings } from '../api/settings/planner.ts';
-import type { Curve } from '../profile/forecast-curve.ts';
+import type { Curve } from '../profile/forecast/curve.ts';
 import { flatForecast, type Forecast, forecastFrom, memoryEnvelope } from '../profile/forecast.ts';
 import type { Evidence } from '../profile/run.ts';
 

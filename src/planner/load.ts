@@ -1,4 +1,4 @@
-import { type Curve, HORIZON_SECONDS, SLOT_COUNT, SLOT_EDGES, slotAt } from '../profile/forecast-curve.ts';
+import { type Curve, HORIZON_SECONDS, SLOT_COUNT, SLOT_EDGES, slotAt } from '../profile/forecast/curve.ts';
 
 const EDGES = Float64Array.from(SLOT_EDGES);
 const [MEAN, VARIANCE, TOP, CHANNELS] = [0, 1, 2, 3];

@@ -1,4 +1,4 @@
-import type { Curve } from '../profile/forecast-curve.ts';
+import type { Curve } from '../profile/forecast/curve.ts';
 
 /** One resource over equal steps: what is already there, what is to be added, and the most that their sum may be. */
 export interface Lane {

@@ -1,6 +1,6 @@
 import { NO_RESOURCES, type Resources } from '../api/resources.ts';
 import type { PlannerSettings } from '../api/settings/planner.ts';
-import { flatCurve } from '../profile/forecast-curve.ts';
+import { flatCurve } from '../profile/forecast/curve.ts';
 import { clamp } from '../profile/statistics.ts';
 import type { Booking } from './booking.ts';
 import { Contention } from './contention.ts';

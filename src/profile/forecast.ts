@@ -1,7 +1,7 @@
 import type { PlannerSettings } from '../api/settings/planner.ts';
-import { type Curve, flatCurve } from './forecast-curve.ts';
-import { blend, draw, modelOf } from './forecast-model.ts';
-import { FlatTracker, guessRemainingSeconds, ModelTracker, overrun, raise, type Tracker } from './forecast-tracker.ts';
+import { type Curve, flatCurve } from './forecast/curve.ts';
+import { blend, draw, modelOf } from './forecast/model.ts';
+import { FlatTracker, guessRemainingSeconds, ModelTracker, overrun, raise, type Tracker } from './forecast/tracker.ts';
 import type { Evidence, Run } from './run.ts';
 
 /** What a test is expected to do with the CPU, from its start. */

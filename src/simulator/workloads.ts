@@ -1,4 +1,4 @@
-import { seededRandom } from '../planner/pipeline/random.ts';
+import { seededRandom } from '../planner/random.ts';
 import { groupBy } from '../profile/statistics.ts';
 import type { Arriving, Recorded } from './simulate.ts';
 

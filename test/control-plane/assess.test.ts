@@ -7,7 +7,7 @@ import type { Run } from '../../src/profile/run.ts';
 import { durationSeconds, meanCpuCores } from '../../src/profile/series.ts';
 import { mean, sum } from '../../src/profile/statistics.ts';
 import { fromTestProfile } from '../../src/profile/stored.ts';
-import { seededRandom } from '../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../src/planner/random.ts';
 import { readHistory } from '../../src/usage/files/history.ts';
 import { PAST_CLI, parseManifests } from '../support/cluster.ts';
 import { cadvisorSeries, kubeStateSeries, type MadeUpPod, nodeSeries } from '../support/past-pods.ts';

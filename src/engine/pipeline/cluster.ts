@@ -1,7 +1,7 @@
 import type { PlannerSettings } from '../../api/settings/planner.ts';
 import type { Machine, Shape } from '../../planner/pipeline/problem.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
-import { guessRemainingSeconds } from '../../profile/forecast-tracker.ts';
+import { guessRemainingSeconds } from '../../profile/forecast/tracker.ts';
 import { groupBy } from '../../profile/statistics.ts';
 import type { EngineEvent, Outlook } from '../contract.ts';
 

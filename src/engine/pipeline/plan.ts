@@ -5,7 +5,7 @@ import type { TestRun } from '../../api/testrun.ts';
 import type { Demand } from '../../planner/demand.ts';
 import { pathsOf } from '../../planner/pipeline/bounds.ts';
 import { secondsOf, type Work } from '../../planner/pipeline/problem.ts';
-import { seededRandom } from '../../planner/pipeline/random.ts';
+import { seededRandom } from '../../planner/random.ts';
 import type { Placement } from '../../planner/pipeline/schedule.ts';
 import { search } from '../../planner/pipeline/search.ts';
 import type { PodView } from '../../pods/views.ts';

@@ -2,7 +2,7 @@
 // order of the faults and the pauses between them; what a fault then hits depends on timing too.
 import { setMaxListeners } from 'node:events';
 import { sleep } from '../../../src/kube/time.ts';
-import { seededRandom } from '../../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../../src/planner/random.ts';
 import { CHECKS } from './checks.ts';
 import { type Fault, keepSchedulerUp, LANES, type Random } from './faults.ts';
 import type { Stage } from './stage.ts';

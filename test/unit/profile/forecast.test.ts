@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Curve, HORIZON_SECONDS, SLOT_EDGES, slotAt } from '../../../src/profile/forecast-curve.ts';
+import { type Curve, HORIZON_SECONDS, SLOT_EDGES, slotAt } from '../../../src/profile/forecast/curve.ts';
 import { aggregateSeries, forecastBand, forecastFrom } from '../../../src/profile/forecast.ts';
 import { mean, sum, variance } from '../../../src/profile/statistics.ts';
 import { flat, run, seeded, times } from './runs.ts';

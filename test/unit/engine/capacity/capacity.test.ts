@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { autoscale } from '../../../../bench/capacity/elastic.ts';
 import { fitsWithin } from '../../../../src/api/resources.ts';
 import { Trend } from '../../../../src/engine/capacity/trend.ts';
-import { seededRandom } from '../../../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../../../src/planner/random.ts';
 import { virtualPod } from '../../../../src/simulator/views.ts';
 import { NODE, selecting, world } from './world.ts';
 

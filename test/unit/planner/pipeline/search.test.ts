@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Occupancy } from '../../../../src/planner/pipeline/occupancy.ts';
 import { finish, secondsOf, type Machine, type Problem, type Shape } from '../../../../src/planner/pipeline/problem.ts';
-import { seededRandom } from '../../../../src/planner/pipeline/random.ts';
+import { seededRandom } from '../../../../src/planner/random.ts';
 import { search } from '../../../../src/planner/pipeline/search.ts';
 import { chooseShards } from '../../../../src/planner/pipeline/shards.ts';
 import { sum } from '../../../../src/profile/statistics.ts';

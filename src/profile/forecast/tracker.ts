@@ -1,5 +1,5 @@
-import { type Curve, flatCurve, SLOT_EDGES } from './forecast-curve.ts';
-import { blend, draw, type Model } from './forecast-model.ts';
+import { type Curve, flatCurve, SLOT_EDGES } from './curve.ts';
+import { blend, draw, type Model } from './model.ts';
 
 /** What is left of a run. The curve's origin is the moment at which the run was `ageSeconds` old. */
 export interface Remainder {

@@ -1,7 +1,7 @@
-import type { Curve } from './forecast-curve.ts';
-import type { Run } from './run.ts';
-import { memoize } from './series.ts';
-import { clamp, median, variance as varianceOf } from './statistics.ts';
+import type { Curve } from './curve.ts';
+import type { Run } from '../run.ts';
+import { memoize } from '../series.ts';
+import { clamp, median, variance as varianceOf } from '../statistics.ts';
 
 /** Hidden variance: of the squared difference to each neighbouring sample, and of the squared level in a run of one sample. */
 const ROUGHNESS = 0.08;
