@@ -4,7 +4,8 @@ import { existsSync } from 'node:fs';
 
 // npm passes --global on to the install that it runs in its temporary clone of a git URL. That one links the clone in
 // place of the package, and leaves commands that point at nothing once the clone is removed.
-if (process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_global === 'true') {
+const { _PACOTE_NO_PREPARE_: isGitClone, npm_config_global: global, npm_config_install_links: copies } = process.env;
+if (isGitClone && global === 'true' && copies !== 'true') {
   console.error('npm cannot build a git URL under --global. Use: npm install --global "$(npm pack GIT_URL)"');
   process.exit(1);
 }

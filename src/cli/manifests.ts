@@ -49,13 +49,19 @@ export async function readManifests(path: string, maxBytes: number): Promise<Man
   });
 }
 
+const NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+const NOT_A_NAME = 'must be lower-case letters and digits, with dashes or dots between them';
+
 const envelopeSchema = z.strictObject({
   apiVersion: z.literal(API_VERSION),
   kind: z.string(),
   metadata: z
     .object({
-      name: z.string().min(1).max(63).optional(),
-      generateName: z.string().min(1).optional(),
+      name: z.string().max(63).regex(NAME, NOT_A_NAME).optional(),
+      generateName: z
+        .string()
+        .refine((start) => NAME.test(`${start}0`) && start !== '', NOT_A_NAME)
+        .optional(),
       namespace: z.string().optional(),
       labels: z.record(z.string(), z.string()).optional(),
       annotations: z.record(z.string(), z.string()).optional(),

@@ -12,6 +12,8 @@ export interface Explanation extends Omit<Wait, 'reason'> {
   /** What holds it, while it waits. */
   waitsAt?: string;
   reason: string;
+  /** What kube-scheduler last said, where PAST's reason comes first. */
+  schedulerMessage?: string;
   /** What to do, where it will not mend itself. */
   advice?: string;
 }
@@ -60,7 +62,8 @@ function atScheduler({ spec, status }: V1Pod, view: PodView, nowSeconds: number)
   const { reason, message } = status?.conditions?.find(({ type }) => type === 'PodScheduled') ?? {};
   const hasTried = reason !== undefined && reason !== 'SchedulingGated';
   // kube-scheduler knows better why no node would do; it knows nothing of why PAST turned nodes down.
-  if (wait && !(hasTried && wait.reason === 'NoNode')) return { ...place, ...wait };
+  if (wait && !(hasTried && wait.reason === 'NoNode'))
+    return { ...place, ...wait, schedulerMessage: hasTried ? message : undefined };
   if (hasTried) return { ...place, reason, message: message ?? reason, node: status?.nominatedNodeName };
   const check = view.role === 'managed' ? ASK_DOCTOR : 'Check that a scheduler of that name is running.';
   return {

@@ -137,6 +137,14 @@ describe.concurrent('past run', () => {
     expect(readFileSync(junit, 'utf8')).toContain(`<error message="Stopped by ${signal}."/>`);
   });
 
+  test('withdraws its TestRun, and does not pass, when its reader goes', async ({ expect }) => {
+    const { begin, runs } = await tenant();
+    const job = begin(manifest([UNTIL_TOLD]));
+    job.child.stdout.destroy();
+    expect((await job.ended).code).toBe(1);
+    expect(await runs()).toEqual([]);
+  });
+
   test('exits with 3 when its TestRun is superseded or deleted', async ({ expect }) => {
     const { begin, runs } = await tenant();
     const grouped = manifest([UNTIL_TOLD], { concurrencyGroup: 'pr' });
@@ -269,7 +277,8 @@ test('a mistake gets one line that names it, and no stack trace', async ({ expec
     [['run', '-f', 'absent.yaml'], /absent.yaml: no such file/],
     [['run', '-f', '-', '--junit', cluster.dir], /is a folder/, manifest([{}])],
     [['run', '-f', '-'], /is for namespace other/, manifest([{}], {}, { name: 'a', namespace: 'other' })],
-    [['run', '-f', '-'], /metadata.name: Invalid value/, manifest([{}], {}, { name: 'Not A Name' })],
+    [['run', '-f', '-'], /metadata.name: must be/, manifest([{}], {}, { name: 'Not A Name' })],
+    [['run', '-f', '-'], /metadata.labels: Invalid/, manifest([{}], {}, { name: 'a', labels: { 'a b': 'c' } })],
   ];
   for (const [args, message, input] of mistakes) {
     const { code, stderr } = await call(args, input);

@@ -69,7 +69,7 @@ export function define(command: Command): void {
 }
 
 /**
- * Aborted, with a `Verdict`, by a signal or the timeout. A second signal does not end the process: a cancelled job
+ * Aborted, with a `Verdict`, by a signal, the timeout or a closed output. A second signal does not end the process: a cancelled job
  * often gets several, from its runner and from npm or a shell, and the TestRun must still be deleted.
  */
 function stopperOf({ timeout }: Options): AbortSignal {
@@ -77,6 +77,10 @@ function stopperOf({ timeout }: Options): AbortSignal {
   const stop = (verdict: Verdict): void => controller.abort(verdict);
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const)
     process.on(name, () => stop({ exitCode: 128 + constants.signals[name], message: `Stopped by ${name}.` }));
+  // Other commands just exit when their reader goes, which would leave the TestRun running.
+  const unread = { exitCode: EXIT.error, message: 'Its output was closed.' };
+  for (const stream of [process.stdout, process.stderr])
+    stream.removeAllListeners('error').on('error', () => stop(unread));
   if (timeout) {
     const verdict = { exitCode: EXIT.gaveUp, message: `Timed out after ${humanDuration(timeout)}.` };
     setTimeout(() => stop(verdict), Math.min(timeout * 1000, MAX_TIMER_MILLISECONDS)).unref();
@@ -115,8 +119,6 @@ async function abandon(client: KubeClient, run: TestRun, { keep }: Options): Pro
 }
 
 async function run(options: Options): Promise<void> {
-  // Should the process end early, as when its output is closed, that must not look like a pass.
-  process.exitCode = EXIT.error;
   const { filename, junit, output } = options;
   if (junit !== undefined && (junit === '-' || resolve(junit) === resolve(filename)))
     throw new UserError('--junit must name a file of its own');

@@ -68,7 +68,7 @@ async function why(name: string, options: Options): Promise<void> {
   const explanation = explainPod(pod, view, nowSeconds);
   const treatment = treatmentOf(pod, view, around);
   const warning = view.phase === 'bound' ? await kubeletWarning(client, view) : undefined;
-  const isHeld = view.phase === 'gated' || view.phase === 'held' || view.initGate === 'closed';
+  const isHeld = view.phase === 'gated' || (view.phase === 'bound' && view.initGate === 'closed');
   const budgetEndSeconds =
     isHeld && view.budgetSeconds !== undefined ? view.createdSeconds + view.budgetSeconds : undefined;
   const { profileKey: profile, requests, declared } = view;
@@ -83,6 +83,7 @@ async function why(name: string, options: Options): Promise<void> {
     Pod: `${namespace}/${name}`,
     State: stateText(explanation, view, nowSeconds),
     Reason: reason === explanation.state ? message : `${reason}. ${message}`,
+    Scheduler: explanation.schedulerMessage,
     Kubelet: warning,
     Node: node && (view.node ? node : `${node} (the likeliest so far)`),
     Behind: behind?.join(', '),

@@ -64,7 +64,7 @@ export class Reporter {
   }
 
   #stamped(text: string): string {
-    return `[${humanDuration(Math.floor(monotonicSeconds() - this.#begunSeconds)) || '0s'}]`.padEnd(9) + text;
+    return `[${humanDuration(Math.floor(monotonicSeconds() - this.#begunSeconds))}]`.padEnd(9) + text;
   }
 
   #isNew(subject: string, state: string | undefined): boolean {
