@@ -202,6 +202,7 @@ describe.concurrent('past why', () => {
     expect(JSON.parse((await call(['why', 'second', '-o', 'json'])).stdout)).toMatchObject({ behind: ['first'] });
     const table = /second +enforce +Waiting +node-2 .* Memory\n.*first +enforce +Running +node-2/;
     expect(await call(['status'])).toMatchObject({ code: 0, stdout: expect.stringMatching(table), stderr: '' });
+    expect((await asAdmin(['-n', namespace, '--context=test', 'status'])).stdout).toMatch(table);
     expect((await asAdmin(['status', '-A'])).stdout).toMatch(new RegExp(`${namespace} +second`));
   });
 

@@ -31,9 +31,9 @@ export function define(command: Command): void {
 async function readTests(client: KubeClient, selection: Selection, around: Surroundings): Promise<TestPod[]> {
   const tests: TestPod[] = [];
   for await (const { items } of client.pages(PODS, selection)) {
-    for (const pod of items) {
+    for (const pod of items.map((whole) => trimPod(whole, around.rules))) {
       const view = viewPod(pod, around);
-      if (view.role !== 'other') tests.push({ pod: trimPod(pod, around.rules), view });
+      if (view.role !== 'other') tests.push({ pod, view });
     }
   }
   return tests;
