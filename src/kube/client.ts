@@ -81,6 +81,8 @@ export class KubeClient {
     do {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next, ...options?.query };
       const page: Page<T> = await this.call('GET', pathOf(resource, { namespace }), undefined, { ...options, query });
+      if (!page?.metadata)
+        throw new KubeError(0, `${this.connection.server} does not answer as a Kubernetes API server`);
       next = page.metadata.continue;
       yield page;
     } while (next);

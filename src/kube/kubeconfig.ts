@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
+import { validateHeaderValue } from 'node:http';
 import type { Agent, RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { messageOf, UserError } from '../api/errors.ts';
 import { KubeConfig } from './client-node.ts';
 import type { Connection } from './client.ts';
@@ -26,6 +28,10 @@ export function loadConnection(options: KubeconfigOptions): Connection {
       : 'no current context';
     throw new UserError(`the kubeconfig has ${wanted}; choose one with --context`);
   }
+  if (!/^https?:\/\//i.test(cluster.server) || !URL.canParse(cluster.server))
+    throw new UserError(
+      `in the kubeconfig, the server of cluster "${cluster.name}" must be a URL such as https://host:6443`,
+    );
   return { server: cluster.server, namespace: context.namespace ?? 'default', credentials: cachedCredentials(config) };
 }
 
@@ -65,6 +71,9 @@ function cachedCredentials(config: KubeConfig): () => Promise<RequestOptions> {
     const options: RequestOptions = {};
     try {
       await config.applyToHTTPSOptions(options);
+      // Node would otherwise refuse these only as it makes a request, and not say where they came from.
+      if (options.cert) createSecureContext({ cert: options.cert, key: options.key });
+      for (const [name, value] of Object.entries(options.headers ?? {})) validateHeaderValue(name, String(value));
     } catch (error) {
       cached = undefined;
       throw new UserError(`the kubeconfig's credentials cannot be loaded: ${messageOf(error)}`);

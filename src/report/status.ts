@@ -5,7 +5,7 @@ import { formatCpu, formatMemory } from '../api/quantity.ts';
 import type { Resources } from '../api/resources.ts';
 import { isFinal, type TestRunStatus } from '../api/testrun-status.ts';
 import type { TestRun } from '../api/testrun.ts';
-import { type Accounting, accountOf, type Totals, totalsByMode } from '../pods/accounts.ts';
+import { type Account, type Totals, totalsByMode } from '../pods/accounts.ts';
 import type { PodView } from '../pods/views.ts';
 import { ageOf, expectedIn, type Layout, tableOf } from './columns.ts';
 import { type Explanation, explainPod } from './explain.ts';
@@ -44,11 +44,6 @@ export interface Status {
   modes: Totals[];
 }
 
-export interface TestPod {
-  pod: V1Pod;
-  view: PodView;
-}
-
 function runRow(run: TestRun): RunRow {
   const { namespace, name, creationTimestamp } = run.metadata;
   const { phase = 'Pending', done, predictedFinish, finishedAt } = run.status ?? {};
@@ -56,7 +51,7 @@ function runRow(run: TestRun): RunRow {
   return { ...row, phase, done, predictedFinish, finishedAt, deadline: run.spec.deadline, message: headlineOf(run) };
 }
 
-function podRow({ pod, view }: TestPod, nowSeconds: number): PodRow {
+export function podRow(pod: V1Pod, view: PodView, nowSeconds: number): PodRow {
   const { namespace, name, createdSeconds, role, profileKey: profile, requests, declared } = view;
   const mode = role === 'managed' ? 'enforce' : 'observe';
   const row = { namespace, name, createdAt: toTimestamp(createdSeconds) };
@@ -67,19 +62,10 @@ function byAge(a: Row, b: Row): number {
   return a.createdAt === b.createdAt ? byName(a.name, b.name) : a.createdAt < b.createdAt ? -1 : 1;
 }
 
-export function statusOf(
-  runs: readonly TestRun[],
-  tests: readonly TestPod[],
-  cluster: Accounting,
-  nowSeconds: number,
-): Status {
-  // A pod that still runs would pull its mode's mean down, and could not count as failed.
-  const ended = tests.filter(({ view }) => view.phase === 'ended');
-  const live = tests.filter(({ view }) => view.phase !== 'ended').map((test) => podRow(test, nowSeconds));
-  const accounts = ended.map(({ pod, view }) => accountOf(pod, view, cluster, nowSeconds));
+export function statusOf(runs: readonly TestRun[], pods: readonly PodRow[], accounts: readonly Account[]): Status {
   return {
     testRuns: runs.map(runRow).sort((a, b) => Number(isFinal(a.phase)) - Number(isFinal(b.phase)) || byAge(b, a)),
-    pods: live.sort((a, b) => Number(b.state === 'Waiting') - Number(a.state === 'Waiting') || byAge(a, b)),
+    pods: pods.toSorted((a, b) => Number(b.state === 'Waiting') - Number(a.state === 'Waiting') || byAge(a, b)),
     modes: totalsByMode(accounts).sort((a, b) => byName(a.mode, b.mode)),
   };
 }

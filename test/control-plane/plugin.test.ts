@@ -267,11 +267,19 @@ test('a mistake gets one line that names it, and no stack trace', async ({ expec
   for (const result of withoutCrds)
     expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('not installed') });
   const { call, namespace } = await tenant();
-  const stranger = cluster.sandbox.write('stranger', kubeconfigOf({ ...cluster.admin, token: 'wrong' }));
+  const kubeconfigWith = (name: string, access: object, user?: object) => {
+    const config: any = kubeconfigOf({ ...cluster.admin, ...access });
+    config.users[0].user = user ?? config.users[0].user;
+    return ['profiles', '--kubeconfig', cluster.sandbox.write(name, config)];
+  };
+  const notPem = { 'client-certificate-data': 'YWJj', 'client-key-data': 'YWJj' };
   const mistakes: [string[], RegExp, string?][] = [
     [['status', '-A'], /forbidden/],
     [['status', '-l', 'a in ('], /unable to parse/],
-    [['profiles', '--kubeconfig', stranger], /did not accept your credentials/],
+    [kubeconfigWith('stranger', { token: 'wrong' }), /did not accept your credentials/],
+    [kubeconfigWith('line-break', { token: 'a\n' }), /credentials cannot be loaded/],
+    [kubeconfigWith('not-pem', {}, notPem), /credentials cannot be loaded/],
+    [kubeconfigWith('no-scheme', { server: new URL(cluster.admin.server).host }), /must be a URL/],
     [['profiles', '--context', 'other'], /no usable context/],
     [['why', 'nobody'], /no pod nobody/],
     [['why', '..'], /must be a name/],
