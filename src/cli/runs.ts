@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { Run } from '../profile/run.ts';
 import { TIME_UNITS } from '../usage/files/times.ts';
 import { CPU_UNITS, MEMORY_UNITS } from '../usage/files/units.ts';
-import { choiceOption, cpuArgument, durationArgument, memoryArgument, repeatedArgument } from './output.ts';
+import { choiceOption, cpuArgument, durationArgument, memoryArgument, repeatedArgument } from './arguments.ts';
 
 export function jobArgument(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError('It must not be empty.');

@@ -2,7 +2,7 @@ import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http'
 import https, { type RequestOptions } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import { messageOf } from '../api/errors.ts';
-import { hasCode, ignoring, KubeError } from './errors.ts';
+import { ignoring, isPassing, KubeError } from './errors.ts';
 import { type KubeObject, pathOf, type Ref, refOf, type Resource } from './resources.ts';
 import { backoffSeconds, sleep } from './time.ts';
 
@@ -54,11 +54,11 @@ const MAX_RETRY_SECONDS = 30;
 /** Plain JSON calls, so that fields we do not know are kept. Failures are `KubeError`s. */
 export class KubeClient {
   readonly connection: Connection;
-  readonly #hooks: ClientHooks;
+  private readonly hooks: ClientHooks;
 
   constructor(connection: Connection, hooks: ClientHooks = {}) {
     this.connection = connection;
-    this.#hooks = hooks;
+    this.hooks = hooks;
   }
 
   /** `undefined` if there is no such object. */
@@ -134,10 +134,10 @@ export class KubeClient {
     for (let failures = 1; ; failures++) {
       try {
         const response = await this.open(method, path, body, options);
-        return (await json(response).catch((error: unknown) => Promise.reject(this.#noAnswer(error)))) as T;
+        return (await json(response).catch((error: unknown) => Promise.reject(this.noAnswer(error)))) as T;
       } catch (error) {
         if (!(error instanceof KubeError) || failures > (options.retries ?? 3) || options.signal?.aborted) throw error;
-        const passing = method === 'GET' && hasCode(error, 0, 500, 502, 503, 504);
+        const passing = method === 'GET' && isPassing(error);
         if (!passing && error.code !== 429 && error.retryAfterSeconds === undefined) throw error;
         await sleep(
           Math.min(MAX_RETRY_SECONDS, error.retryAfterSeconds ?? backoffSeconds(failures, 5)),
@@ -150,8 +150,7 @@ export class KubeClient {
   /** One attempt, giving the body of a successful response as a stream: for watches and logs. */
   async open(method: string, path: string, body?: unknown, options: CallOptions = {}): Promise<IncomingMessage> {
     const credentials = await this.connection.credentials();
-    if (method !== 'GET' && this.#hooks.mayWrite?.() === false)
-      throw new KubeError(0, 'this replica is not the leader');
+    if (method !== 'GET' && this.hooks.mayWrite?.() === false) throw new KubeError(0, 'this replica is not the leader');
     const url = new URL(this.connection.server.replace(/\/$/, '') + path);
     for (const [name, value] of Object.entries(options.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
@@ -173,21 +172,19 @@ export class KubeClient {
         request.destroy(new Error(`silent for ${timeoutSeconds} s`));
         closeIdleConnections(credentials);
       });
-      request.on('error', (error) => reject(this.#noAnswer(error)));
+      request.on('error', (error) => reject(this.noAnswer(error)));
       request.end(payload);
     }).catch((error: unknown) => {
-      this.#hooks.onAnswer?.(method, 0);
+      this.hooks.onAnswer?.(method, 0);
       throw error;
     });
-    this.#hooks.onAnswer?.(method, response.statusCode!);
+    this.hooks.onAnswer?.(method, response.statusCode!);
     if (response.statusCode! < 300) return response;
     throw await refusal(response);
   }
 
-  #noAnswer(error: unknown): KubeError {
-    // A name with several addresses fails with an AggregateError, which has no message of its own.
-    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    return new KubeError(0, `no answer from the cluster at ${this.connection.server}: ${cause}`);
+  private noAnswer(error: unknown): KubeError {
+    return new KubeError(0, `no answer from the cluster at ${this.connection.server}: ${messageOf(error)}`);
   }
 }
 

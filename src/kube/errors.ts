@@ -19,6 +19,11 @@ export function hasCode(error: unknown, ...codes: number[]): error is KubeError 
   return error instanceof KubeError && codes.includes(error.code);
 }
 
+/** No answer, or a fault of the server's that may pass. */
+export function isPassing(error: unknown): error is KubeError {
+  return hasCode(error, 0, 500, 502, 503, 504);
+}
+
 /** The API server has turned a write down, and would do so again if asked at once. */
 export function isRefusal(error: unknown): error is KubeError {
   return hasCode(error, 400, 403, 404, 413, 422);

@@ -15,19 +15,9 @@ import { assess } from '../../simulator/assess.ts';
 import { metadataKeys, type PastRun, toPastRun } from '../../simulator/past-runs.ts';
 import { PrometheusClient } from '../../usage/prometheus/client.ts';
 import { readPast } from '../../usage/prometheus/past.ts';
+import { countArgument, cpuArgument, durationArgument, memoryArgument, repeatedArgument } from '../arguments.ts';
 import { assessmentData, assessmentReport, formatAssessment, policyNames } from '../assessment.ts';
-import {
-  countArgument,
-  cpuArgument,
-  durationArgument,
-  memoryArgument,
-  notice,
-  outputOption,
-  printData,
-  printDocuments,
-  printHtml,
-  repeatedArgument,
-} from '../output.ts';
+import { notice, outputOption, printData, printDocuments, printHtml } from '../output.ts';
 
 interface Options {
   prometheus: string;

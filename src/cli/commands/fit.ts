@@ -12,7 +12,8 @@ import { humanNumber } from '../../report/units.ts';
 import { importFiles } from '../../usage/files/import.ts';
 import type { ImportOptions } from '../../usage/files/readings.ts';
 import { onSteps } from '../../usage/files/steps.ts';
-import { choiceOption, notice, numberArgument, outputOption, printData, printHtml } from '../output.ts';
+import { choiceOption, numberArgument } from '../arguments.ts';
+import { notice, outputOption, printData, printHtml } from '../output.ts';
 import { addImportOptions } from '../runs.ts';
 
 interface Options extends ImportOptions {

@@ -5,19 +5,10 @@ import type { TestRun } from '../../api/testrun.ts';
 import { listed } from '../../engine/pipeline/summary.ts';
 import { ProfileLibrary } from '../../profile/library.ts';
 import { playRun, type Stage } from '../../simulator/pipeline.ts';
+import { addNodeSizeOptions, choiceOption, integerArgument, numberArgument, repeatedArgument } from '../arguments.ts';
 import { addClusterOptions, type ClusterOptions, connect } from '../cluster.ts';
 import { readTestRun } from '../manifests.ts';
-import {
-  addNodeSizeOptions,
-  choiceOption,
-  integerArgument,
-  notice,
-  numberArgument,
-  outputOption,
-  printData,
-  printHtml,
-  repeatedArgument,
-} from '../output.ts';
+import { notice, outputOption, printData, printHtml } from '../output.ts';
 import {
   clusterNodes,
   describedNodes,

@@ -5,7 +5,8 @@ import { sparkline } from '../../report/terminal.ts';
 import { humanBytes, humanCores, humanDuration } from '../../report/units.ts';
 import { appendToHistory, checkAppendable } from '../../usage/files/history.ts';
 import { record, type Recording } from '../../usage/local/recorder.ts';
-import { countArgument, notice } from '../output.ts';
+import { countArgument } from '../arguments.ts';
+import { notice } from '../output.ts';
 import { addRequestOptions, jobArgument, type RequestOptions, stepArgument, withRequests } from '../runs.ts';
 
 interface Options extends RequestOptions {

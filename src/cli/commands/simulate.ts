@@ -17,10 +17,8 @@ import {
   durationArgument,
   integerArgument,
   numberArgument,
-  outputOption,
-  printData,
-  printHtml,
-} from '../output.ts';
+} from '../arguments.ts';
+import { outputOption, printData, printHtml } from '../output.ts';
 
 interface Options {
   history?: string;

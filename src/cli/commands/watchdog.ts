@@ -5,8 +5,8 @@ import { parseAllDocuments } from 'yaml';
 import { UserError } from '../../api/errors.ts';
 import type { Manifest } from '../../operator/release/drain.ts';
 import { drain, uninstall, watch } from '../../operator/watchdog.ts';
+import { durationArgument } from '../arguments.ts';
 import { addClusterOptions, type ClusterOptions, connect } from '../cluster.ts';
-import { durationArgument } from '../output.ts';
 import { stopSignal } from '../signals.ts';
 
 interface Options extends ClusterOptions {

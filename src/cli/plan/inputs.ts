@@ -18,9 +18,10 @@ import { fromTestProfile } from '../../profile/stored.ts';
 import { virtualNode } from '../../simulator/views.ts';
 import { readHistory } from '../../usage/files/history.ts';
 import { nameOf } from '../../usage/files/lines.ts';
+import { cpuArgument, integerArgument, memoryArgument, numberArgument } from '../arguments.ts';
 import { readProfiles } from '../inventory.ts';
 import { readManifests } from '../manifests.ts';
-import { cpuArgument, integerArgument, memoryArgument, notice, numberArgument } from '../output.ts';
+import { notice } from '../output.ts';
 import { findSettings } from '../settings.ts';
 
 const MAX_PROFILES_BYTES = 100 * MEBIBYTE;

@@ -4,7 +4,7 @@ import { UserError } from '../../api/errors.ts';
 import { GROUP } from '../../api/names.ts';
 import type { TestRun } from '../../api/testrun.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasCode } from '../../kube/errors.ts';
+import { hasCode, isPassing } from '../../kube/errors.ts';
 import { refOf } from '../../kube/resources.ts';
 import { TEST_RUNS } from '../../kube/testruns.ts';
 import { backoffSeconds, monotonicSeconds, sleep } from '../../kube/time.ts';
@@ -19,7 +19,6 @@ const SUBMIT_SECONDS = 20;
 const LINGER_SECONDS = 600;
 /** CI systems kill a cancelled step after about ten seconds. */
 const BRIEF = { timeoutSeconds: 3, retries: 1 };
-const PASSING = [0, 500, 502, 503, 504];
 
 /** The TestRun to create. Its name is made here, not by the API server, so that a second try makes no second run. */
 export function toSubmission(given: TestRun, namespace: string): TestRun {
@@ -74,7 +73,7 @@ export async function submit(
       const stored = await create(client, submission, replace);
       if (stored) return stored;
     } catch (error) {
-      if (isLast || !hasCode(error, ...PASSING)) throw error;
+      if (isLast || !isPassing(error)) throw error;
       if (tries === 1) notice(`Trying again for ${SUBMIT_SECONDS} s: ${error.message}`);
     }
     if (isLast) throw new UserError(`the earlier TestRun ${submission.metadata.name} is still being deleted`);
