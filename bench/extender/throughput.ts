@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { COMPONENTS, DEFAULT_NAMESPACE } from '../../src/api/installation.ts';
+import { ANNOTATIONS } from '../../src/api/names.ts';
 import { Cache } from '../../src/kube/cache.ts';
 import { pathOf, PODS } from '../../src/kube/resources.ts';
 import { mean } from '../../src/profile/statistics.ts';
@@ -52,20 +53,24 @@ async function podsPerSecond({ cluster, templates }: Stage, extender: Daemon): P
 
   const stop = new AbortController();
   const pods = new Cache(cluster.client, PODS, { namespace });
-  let [firstMs, lastMs, planned] = [Infinity, 0, 0];
+  let [firstMs, lastMs, bound, planned] = [Infinity, 0, 0, 0];
   pods.subscribe((pod, before) => {
     if (pod && !pod.spec!.schedulingGates) firstMs = Math.min(firstMs, performance.now());
     if (!pod?.spec!.nodeName || before?.spec!.nodeName) return;
     lastMs = performance.now();
+    bound++;
     // A pod that kube-scheduler bound by itself, after a failed call, does not count.
-    if (pod.metadata!.annotations!['past-scheduler.io/planned-start']) planned++;
+    if (pod.metadata!.annotations![ANNOTATIONS.plannedStart]) planned++;
   });
   void pods.run(stop.signal);
   await pods.synced;
   await extender.start();
-  await until(`${COUNT} pods to be bound by the extender`, () => planned === COUNT);
+  await until('every pod to be bound', () => bound === COUNT);
+  console.error(
+    `${extender.name}: ${planned} of ${COUNT} pods bound by the extender in ${Math.round(lastMs - firstMs)} ms`,
+  );
   stop.abort();
   await extender.stop();
   await cluster.client.call('DELETE', pathOf(PODS, { namespace }), { gracePeriodSeconds: 0 }, { timeoutSeconds: 120 });
-  return (1000 * COUNT) / (lastMs - firstMs);
+  return (1000 * planned) / (lastMs - firstMs);
 }
