@@ -53,7 +53,7 @@ export interface Past {
   leader(among?: Operator[]): Promise<Operator>;
   /** The sum, over running operators, of a metric's series that have these labels. */
   metric(name: string, labels?: Record<string, string>): Promise<number>;
-  /** What the operators logged at `warn` or above. */
+  /** What the operators logged at `warn` or above, but for the API server's warming up to a new CRD. */
   warnings(): string[];
 }
 
@@ -101,7 +101,9 @@ export async function startPast(cluster: ControlPlane, values: any = {}, options
     leader,
     metric: async (name, labels = {}) => sumOf((await Promise.all(running().map(metricsOf))).join('\n'), name, labels),
     warnings: () =>
-      operators.flatMap(({ daemon }) => daemon.logs().match(/^.*"level":(?:[456]0|"warn"|"error"|"fatal").*$/gm) ?? []),
+      operators
+        .flatMap(({ daemon }) => daemon.logs().match(/^.*"level":(?:[456]0|"warn"|"error"|"fatal").*$/gm) ?? [])
+        .filter((line) => !line.includes('storage is (re)initializing')),
   };
 }
 
