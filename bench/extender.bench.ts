@@ -1,9 +1,10 @@
 // How little kube-scheduler notices the extender. The API server, the operator and, for throughput, kube-scheduler
 // are real; nodes are plain objects. Tests have the shapes of the bundled recordings, stretched to last an hour or so.
 //
-// Latency: 20,000 running pods fill 1,000 nodes of 32 cores, and then 4,000 nodes more are added. For each of 1,000
-// pods, after 300 to warm up, one client calls filter with every node's name and prioritize with the nodes that
-// passed, over mTLS. The pods have no booking yet, so each filter is a full search.
+// Latency: 20,000 pods run on 1,000 nodes of 48 cores, and then 4,000 nodes more are added. For each of 1,000 pods,
+// after 300 to warm up, one client calls filter with every node's name and prioritize with the nodes that passed, over
+// mTLS. The pods have no booking yet, so each filter is a full search. `-- extender latency 32` gives the nodes 32
+// cores, which leaves the first 1,000 no room for any pod.
 //
 // Throughput: 2,000 gated pods wait for 500 empty nodes, and the clock runs from the first lifted gate to the last
 // binding. The other arm makes the same two writes for each pod, and its filter takes nodes in turn without looking.
@@ -40,9 +41,12 @@ async function onStage(measure: (stage: Stage) => Promise<Figure[]>): Promise<Fi
   }
 }
 
-export default async function run([only]: string[]): Promise<Figure[]> {
+export default async function run([only, cores = '48']: string[]): Promise<Figure[]> {
   const figures = [];
-  for (const [name, measure] of Object.entries({ latency, throughput })) {
+  for (const [name, measure] of Object.entries({
+    latency: (stage: Stage) => latency(stage, Number(cores)),
+    throughput,
+  })) {
     if (!only || only === name) figures.push(...(await onStage(measure)));
   }
   return figures;

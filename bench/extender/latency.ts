@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { NODES } from '../../src/kube/resources.ts';
+import { sleep } from '../../src/kube/time.ts';
 import { extenderClient, readKeys } from '../../test/support/extender-client.ts';
 import { named } from '../../test/support/prepared.ts';
 import { until } from '../../test/support/wait.ts';
@@ -7,14 +8,14 @@ import type { Stage } from '../extender.bench.ts';
 import { addRunningPods } from '../fill.ts';
 import type { Figure } from '../main.ts';
 
-const NODE = { cpu: 32, memory: '128Gi' };
 const RUNNING = 20_000;
 const [WARM_UP, TIMED] = [300, 1000];
 
-export async function latency(stage: Stage): Promise<Figure[]> {
+export async function latency(stage: Stage, cpu: number): Promise<Figure[]> {
+  const node = { cpu, memory: '128Gi' };
   const { cluster, past, templates } = stage;
   await past.scheduler.stop();
-  await cluster.addNodes(999, NODE);
+  await cluster.addNodes(999, node);
   await addRunningPods(cluster, templates, RUNNING, 20);
   await until(
     'the operator to see them',
@@ -22,12 +23,14 @@ export async function latency(stage: Stage): Promise<Figure[]> {
   );
 
   const figures = await time(stage, 5);
-  await cluster.addNodes(4000, NODE);
+  await cluster.addNodes(4000, node);
   return [...figures, ...(await time(stage, 20))];
 }
 
 async function time({ cluster, past, templates }: Stage, targetMs: number): Promise<Figure[]> {
   const NodeNames = (await cluster.client.list(NODES)).map(({ metadata }) => metadata!.name!);
+  // The operator has yet to work off the set-up's changes.
+  await sleep(5);
   const call = extenderClient(past.operators[0].extenderPort, readKeys(past.schedulerTls));
   const timesMs: number[] = [];
   let placed = 0;

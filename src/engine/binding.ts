@@ -35,21 +35,21 @@ export function filter(ledger: Ledger, entry: Entry, offered: readonly string[],
     ledger.move(entry, 'provisional');
   }
   const { node, booking } = entry;
-  const stands = entry.stage === 'provisional' && node && booking && offered.includes(node.name);
-  if (stands && entry.pod.initGate !== 'closed') return pass(ledger, entry, [node], nowSeconds);
+  // With one node left, kube-scheduler skips scoring and the call to prioritize.
+  if (entry.stage === 'provisional' && node && booking && offered.includes(node.name))
+    return pass(ledger, entry, [node], nowSeconds);
 
   const nodes: NodeState[] = [];
   for (const name of offered) {
     const one = ledger.cluster.nodes.get(name);
-    if (one?.view?.schedulable && one !== (stands && node)) nodes.push(one);
+    if (one?.view?.schedulable) nodes.push(one);
   }
   const pooled = entry.pools ? nodes.filter(({ view }) => entry.pools!.includes(view!.pool)) : [];
   const eligible = ledger.cluster.eligible(entry.pod.constraints, entry.pools);
   const seeker = ledger.seeker(entry.pod, eligible, entry.waitedSeconds(nowSeconds), nowSeconds);
-  if (!stands) ledger.unbook(entry);
+  ledger.unbook(entry);
   const candidates = pooled.length > 0 ? pooled : nodes;
   const { placements } = placeNow(seeker, candidates, nowSeconds);
-  if (stands) return pass(ledger, entry, [node, ...equals(placements, seeker.costSeconds?.(node) ?? 0)], nowSeconds);
 
   const gated = entry.pod.initGate === 'closed';
   const latestSeconds = Math.min(nowSeconds + MAX_GATE_WAIT_SECONDS, entry.budgetEndSeconds());
@@ -71,7 +71,7 @@ export function filter(ledger: Ledger, entry: Entry, offered: readonly string[],
   entry.passed = [];
   ledger.reorder(entry, () => (entry.offered = offered.length <= MAX_OFFERED_KEPT ? offered.toSorted() : undefined));
   // Where kube-scheduler sees the nodes otherwise than the engine, trying again at once would only spin.
-  const disagrees = nodes.length === 0 || (booking?.state === 'held' && !stands);
+  const disagrees = nodes.length === 0 || booking?.state === 'held';
   if (disagrees) ledger.move(entry, 'idle', nowSeconds + PROMPT_AFTER_SECONDS);
   else if (entry.stage !== 'queued') ledger.move(entry, 'queued', nowSeconds);
   return { nodes: [], reason: NO_ROOM };

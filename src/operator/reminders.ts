@@ -5,8 +5,8 @@ import { refOf } from '../kube/resources.ts';
 import type { Context } from './context.ts';
 import { changePod, type PodRef } from './gates.ts';
 
-/** A gate that is opened has usually exited, and been reported, by then. */
-const REMIND_AFTER_SECONDS = 2;
+/** Sooner than a kubelet reports that a gate has exited: a needless write costs less than a start that is late. */
+const REMIND_AFTER_SECONDS = 0.75;
 
 /**
  * A kubelet sometimes misses one change of annotations, and then shows it to the pod only at its periodic sync, a
@@ -23,7 +23,7 @@ export async function remindKubelets(
       if (!entry) return;
       const annotations = { [ANNOTATIONS.released]: toTimestamp(context.nowSeconds()) };
       await changePod(context.client, entry.pod, { annotations });
-      queue.add(uid, REMIND_AFTER_SECONDS * 2 ** ++entry.reminders);
+      queue.add(uid, REMIND_AFTER_SECONDS * 3 ** ++entry.reminders);
     },
     { name: 'reminders', log: context.log },
   );

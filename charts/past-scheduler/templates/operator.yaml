@@ -50,7 +50,7 @@ spec:
         - name: operator
           {{- include "past.container" (list . .Values.operator) | nindent 10 }}
           # Left alone, V8 lets the heap grow to several times what is live before it collects.
-          command: [node, --max-semi-space-size=4, --heap-growing-percent=30, dist/cli/main.js, operator, --config, /config/config.yaml]
+          command: [node, --max-semi-space-size=8, --heap-growing-percent=30, dist/cli/main.js, operator, --config, /config/config.yaml]
           env:
             - name: POD_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
