@@ -9,7 +9,8 @@ import { type ControlPlane, startControlPlane } from '../support/control-plane.t
 import { run } from '../support/processes.ts';
 import { ROOT, tool } from '../support/tools.ts';
 
-const QUIETLY = ['--prefer-offline', '--no-audit', '--no-fund'];
+// `npm test --silent` would pass its log level on, and hide errors.
+const QUIETLY = ['--prefer-offline', '--no-audit', '--no-fund', '--loglevel=error'];
 
 let cluster: ControlPlane;
 let source: string;
