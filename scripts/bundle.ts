@@ -7,6 +7,8 @@ const BUNDLES: Record<string, BuildOptions> = {
   'kube/client-node': {
     platform: 'node',
     format: 'esm',
+    // node-fetch's fallback for URL loads punycode, about which Node 22 and later print a warning.
+    alias: { 'whatwg-url': 'node:url' },
     banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
   },
   'report/page/main': { platform: 'browser', format: 'iife', target: 'es2022' },

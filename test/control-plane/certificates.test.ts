@@ -121,7 +121,8 @@ test('over twelve years, a scheduler that read its CA up to four years ago alway
 
   for (let day = 0; day < 12 * 365; day += stepDays) {
     const nowSeconds = Date.now() / 1000 + day * DAY_SECONDS;
-    const operator = await renewSecrets(client, namespace, nowSeconds);
+    // Retried as the operator would: an earlier test's replica may still have a write under way.
+    const operator = await until('the renewal', () => renewSecrets(client, namespace, nowSeconds));
     history.push(operator);
     const startedWith = history.slice(-Math.floor((4 * 365) / stepDays))[0]!.ca;
     expect(trusts(startedWith, operator, nowSeconds * 1000), `day ${day}`).toBe(true);
