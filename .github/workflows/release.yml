@@ -89,7 +89,6 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: '24'
-          registry-url: https://registry.npmjs.org
       - uses: azure/setup-helm@v4
       - name: Package the chart and the command, both naming the published image
         run: |
@@ -111,7 +110,9 @@ jobs:
         env:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
           CHANNEL: ${{ env.PRERELEASE == 'true' && 'next' || 'latest' }}
-        run: npm publish "$RUNNER_TEMP/npm/past-scheduler-$VERSION.tgz" --provenance --access public --tag "$CHANNEL"
+        run: |
+          npm config set "$(npm config get registry | cut -d: -f2-):_authToken" '${NODE_AUTH_TOKEN}'
+          npm publish "$RUNNER_TEMP/npm/past-scheduler-$VERSION.tgz" --provenance --access public --tag "$CHANNEL"
       - name: Make the release
         env:
           GH_TOKEN: ${{ github.token }}

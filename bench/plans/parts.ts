@@ -10,7 +10,8 @@ import { groupBy, mean, sum } from '../../src/profile/statistics.ts';
 import { playRun, type PlayedRun, type Stage } from '../../src/simulator/pipeline.ts';
 import { readHistory } from '../../src/usage/files/history.ts';
 import { optimumSteps } from './exact.ts';
-import { libraryOf, logNormal, nodesOf, pick, randomTests, recorded, runOf, stageOf, type Random } from './stage.ts';
+import { pick, type Random } from '../../test/support/random.ts';
+import { libraryOf, logNormal, nodesOf, randomTests, recorded, runOf, stageOf } from './stage.ts';
 
 const thrice = (name: string, run: Run) => [run, run, run].map((one): [string, Run] => [name, { ...one }]);
 const costOf = ({ pods }: PlayedRun) => sum(pods.map(({ cost }) => cost!));

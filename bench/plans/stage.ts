@@ -6,8 +6,7 @@ import { ProfileLibrary } from '../../src/profile/library.ts';
 import type { Run } from '../../src/profile/run.ts';
 import type { Stage } from '../../src/simulator/pipeline.ts';
 import { virtualNode } from '../../src/simulator/views.ts';
-
-export type Random = () => number;
+import type { Random } from '../../test/support/random.ts';
 
 /** Runs are created at time zero, so a finish time is also a duration. */
 export function runOf(tests: Test[], deadlineSeconds?: number): TestRun {
@@ -55,8 +54,4 @@ export function randomTests(count: number, chance: number, reach: number, random
 
 export function logNormal(deviation: number, random: Random): number {
   return Math.exp(deviation * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random()));
-}
-
-export function pick<T>(items: readonly T[], random: Random): T {
-  return items[Math.floor(random() * items.length)]!;
 }

@@ -5,16 +5,12 @@ import { sleep } from '../../../src/kube/time.ts';
 import { hasEnded } from '../../../src/pods/lifecycle.ts';
 import type { Operator } from '../past.ts';
 import { until } from '../wait.ts';
+import { pick, type Random } from '../random.ts';
 import { CLOCKS_SECONDS, type Stage } from './stage.ts';
 import type { SourceState } from './usage.ts';
 import { kindOf } from './workload.ts';
 
-export type Random = () => number;
 export type Fault = (stage: Stage, random: Random) => Promise<unknown>;
-
-export function pick<T>(items: readonly T[], random: Random): T {
-  return items[Math.floor(random() * items.length)];
-}
 
 /** It comes back on a machine with another clock. */
 async function replace(stage: Stage, { daemon }: Operator, random: Random): Promise<void> {

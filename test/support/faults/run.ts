@@ -4,7 +4,8 @@ import { setMaxListeners } from 'node:events';
 import { sleep } from '../../../src/kube/time.ts';
 import { seededRandom } from '../../../src/planner/random.ts';
 import { CHECKS } from './checks.ts';
-import { type Fault, keepSchedulerUp, LANES, type Random } from './faults.ts';
+import type { Random } from '../random.ts';
+import { type Fault, keepSchedulerUp, LANES } from './faults.ts';
 import type { Stage } from './stage.ts';
 
 export interface FaultRunOptions {
