@@ -1,8 +1,9 @@
 import type { PodView } from '../../pods/views.ts';
+import { sum } from '../../profile/statistics.ts';
 import type { Outlook } from '../contract.ts';
 import { remember } from './asks.ts';
 import { coresOf, durationOf } from './sizes.ts';
-import { Trend } from './trend.ts';
+import { type Flow, Trend } from './trend.ts';
 
 interface Counted {
   key: string;
@@ -53,9 +54,13 @@ export class Arrivals {
     this.add(test, ranSeconds - test.countedSeconds, nowSeconds);
   }
 
-  /** In core-seconds for each second. */
-  rate(key: string, aheadSeconds: number, nowSeconds: number): number {
-    return this.trends.get(key)?.rate(aheadSeconds, nowSeconds) ?? 0;
+  /** In core-seconds, for several constraints together. */
+  flow(keys: Iterable<string>, nowSeconds: number): Flow {
+    const flows = [...keys].flatMap((key) => this.trends.get(key)?.flow(nowSeconds) ?? []);
+    const rate = (aheadSeconds: number): number => sum(flows.map((flow) => flow.rate(aheadSeconds)));
+    const weighted = (of: 'clump' | 'riseChance'): number =>
+      sum(flows.map((flow) => flow[of] * flow.rate(0))) / rate(0) || 0;
+    return { rate, clump: weighted('clump'), riseChance: weighted('riseChance') };
   }
 
   private add({ key, cores }: Counted, seconds: number, nowSeconds: number): void {

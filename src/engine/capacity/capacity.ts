@@ -16,7 +16,7 @@ export type Forecaster = Pick<Scheduler, 'workload' | 'upcoming' | 'prospect'>;
 
 const EAGER_REVIEW_SECONDS = 1;
 const CALM_REVIEW_SECONDS = 5;
-const DENSITY_SMOOTHING_SECONDS = 30;
+const DENSITY_SMOOTHING_SECONDS = 120;
 
 /** Decides which placeholders should exist and which nodes may drain. It follows the engine's events, and has no I/O. */
 export class Capacity {
@@ -118,12 +118,11 @@ export class Capacity {
   private onNode(node: NodeView, nowSeconds: number): void {
     if (node.removalCandidate) this.elastic = true;
     if (!this.fleet.setNode(node) || this.reviewedSeconds === -Infinity) return;
-    this.eager = true;
+    this.eager = this.elastic = true;
     if (this.testsWait) this.warmUps.begin(node, nowSeconds);
     this.backoff.forgive(node);
     const answered = this.startups.answered(this.asks, node, nowSeconds);
     if (!answered) return;
-    this.elastic = true;
     this.asks.splice(this.asks.indexOf(answered), 1);
     if (!this.released.has(answered.constraints.key)) this.holds.set(node.name, answered);
   }
@@ -182,8 +181,7 @@ export class Capacity {
       startupSeconds,
       askedSeconds: asks.map(({ askedSeconds }) => askedSeconds),
       density,
-      arrivalRate: (aheadSeconds: number) =>
-        sum(Array.from(pool.constraints.keys(), (key) => this.arrivals.rate(key, aheadSeconds, nowSeconds))),
+      arriving: this.arrivals.flow(pool.constraints.keys(), nowSeconds),
       claimedCores: sum(narrower.map((other) => other.claimedCores && other.claimedCores * overlap(other.pool, pool))),
       maxNodesAhead: this.settings.maxNodesAhead,
     };

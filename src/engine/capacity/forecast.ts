@@ -1,6 +1,7 @@
 // One pool's demand at the moment when a node asked for now would be ready. Amounts are in nodes, and times count from now.
 import { Heap } from '../../planner/heap.ts';
 import { clamp, groupBy, sum } from '../../profile/statistics.ts';
+import type { Flow } from './trend.ts';
 
 /** Room that comes free: a test ends, or a node arrives. */
 export interface Opening {
@@ -25,8 +26,8 @@ export interface Situation {
   /** In the queue's order. `patienceSeconds` is how much longer a wait is acceptable. */
   waiting: readonly (Work & { patienceSeconds: number })[];
   upcoming: readonly (Work & { startSeconds: number })[];
-  /** What the tests that arrive at some moment would keep busy, counting each for no longer than the start-up. */
-  arrivingNodes(aheadSeconds: number): number;
+  /** The tests to come in node-seconds, counting each for no longer than the start-up. Its rate is the nodes kept busy. */
+  arriving: Flow;
   /** How long such a test typically runs. */
   typicalSeconds: number;
   maxNodesAhead: number;
@@ -43,10 +44,11 @@ const DRAIN_SHARE = 0.5;
 const MIN_DRAIN_SECONDS = 10;
 /** A queue that is itself only forecast may take this many start-up times. */
 const FORECAST_DRAIN_STARTUPS = 2;
-/** Arrivals are random, so a pool that only matched their mean would always have a queue. */
-const SPARE_NODES = 1;
-/** Smoothing trails a rise, and being late costs more than being early, so this share of it is added again. */
-const RISE_MARGIN = 0.4;
+/** A pool that only matched the mean of a random load would always have a queue. In the load's standard deviations. */
+const SPARE_DEVIATIONS = 0.25;
+/** Smoothing trails a rise, and a node that comes early for one is soon used. So these stand ready until it is unlikely. */
+const RISE_NODES = 2;
+const UNLIKELY = 0.1;
 /** The trend may count for this multiple of the load that really exists, and no more. */
 const MAX_GROWTH = 3;
 const EPSILON = 1e-6;
@@ -93,18 +95,25 @@ function playQueue(situation: Situation, drainSeconds: number): Played {
   return played;
 }
 
+/** Room beyond the expected load. It counts only while the pool is busy, as the autoscaler takes it back in a lull. */
+function spareNodes({ arriving, typicalSeconds }: Situation, loadNodes: number): number {
+  if (loadNodes === 0) return 0;
+  const clumpNodes = arriving.clump / Math.max(1, typicalSeconds);
+  const busyChance = 1 - Math.exp(-loadNodes / clumpNodes);
+  const riseNodes = RISE_NODES * Math.min(1, loadNodes) * Math.min(1, arriving.riseChance / UNLIKELY);
+  return busyChance * (SPARE_DEVIATIONS * Math.sqrt(loadNodes * clumpNodes) + riseNodes);
+}
+
 /** The tests still to arrive: those that run at the horizon, and those that should have ended by then but found no room. */
 function arrivalNodes(situation: Situation, usedNodeSeconds: number): number {
-  const { startupSeconds: horizon, capacityNodes, coming, typicalSeconds } = situation;
+  const { startupSeconds: horizon, capacityNodes, coming, arriving, typicalSeconds } = situation;
   const comingNodeSeconds = sum(coming.map(({ nodes, seconds }) => nodes * Math.max(0, horizon - seconds)));
   const spareNodeSeconds = Math.max(0, capacityNodes * horizon + comingNodeSeconds - usedNodeSeconds);
-  const midway = situation.arrivingNodes(horizon / 2);
+  const midway = arriving.rate(horizon / 2);
   const unserved = midway * (horizon - typicalSeconds / 2) - spareNodeSeconds;
   const backlogNodeSeconds = clamp(unserved, 0, midway * (horizon - typicalSeconds));
-  const then = situation.arrivingNodes(horizon);
-  const rise = Math.max(0, then - situation.arrivingNodes(0));
-  const margin = Math.min(SPARE_NODES, then) + RISE_MARGIN * rise;
-  return then + margin + backlogNodeSeconds / (FORECAST_DRAIN_STARTUPS * horizon);
+  const then = arriving.rate(horizon);
+  return then + spareNodes(situation, then) + backlogNodeSeconds / (FORECAST_DRAIN_STARTUPS * horizon);
 }
 
 /** Announcing a test costs nothing, so a namespace's plans count for no more than it really runs, or a small allowance. */

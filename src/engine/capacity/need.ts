@@ -5,6 +5,7 @@ import type { Outlook } from '../contract.ts';
 import { forecastDemand, nodesOf } from './forecast.ts';
 import type { Pool } from './pools.ts';
 import { coresOf, durationOf, type Host, modelOf, shareOf, timesOver, timesWithin, UNKNOWN_SECONDS } from './sizes.ts';
+import type { Flow } from './trend.ts';
 
 /** What is known of a pool besides its tests. */
 export interface Knowledge {
@@ -13,8 +14,8 @@ export interface Knowledge {
   askedSeconds: readonly number[];
   /** What the planner really fits on a node, against what the tests' sizes suggest. */
   density: number;
-  /** Core-seconds of work for each second. */
-  arrivalRate(aheadSeconds: number): number;
+  /** In core-seconds of work. */
+  arriving: Flow;
   /** The cores that narrower pools will take of its nodes, beyond what they run now and have asked for. */
   claimedCores: number;
   maxNodesAhead: number;
@@ -112,7 +113,11 @@ export function needOf(pool: Pool, hosts: readonly Host[], model: Host, known: K
       startSeconds: test.startSeconds! - nowSeconds,
       durationSeconds: durationOf(test),
     })),
-    arrivingNodes: (aheadSeconds) => nodesPerCore * known.arrivalRate(aheadSeconds),
+    arriving: {
+      rate: (aheadSeconds) => nodesPerCore * known.arriving.rate(aheadSeconds),
+      clump: nodesPerCore * known.arriving.clump,
+      riseChance: known.arriving.riseChance,
+    },
     typicalSeconds: mean(live.map((test) => Math.min(startupSeconds, durationOf(test)))),
     maxNodesAhead: known.maxNodesAhead,
   });

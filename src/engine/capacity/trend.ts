@@ -1,53 +1,39 @@
-import { median } from '../../profile/statistics.ts';
+import { Smoothing } from './smoothing.ts';
 
 const STEP_SECONDS = 15;
-const STEADY = { levelGain: 0.06, slopeGain: 0.025 };
-const QUICK = { levelGain: 0.17, slopeGain: 0.16 };
-/** The quick forecast counts once it is this many standard deviations of a step's rate away from the steady one. */
-const SIGNIFICANCE = 1.8;
-const NOISE_GAIN = 0.05;
-/** A step counts for at most this multiple of the median of the last few. One burst is a queue, not a trend. */
-const OUTLIER_FACTOR = 3;
-const RECENT_STEPS = 5;
-/** After this many steps with nothing in them, all is forgotten. */
-const IDLE_STEPS = 40;
+/** How far back outliers and noise are judged. After as many steps with nothing in them, all is forgotten. */
+const RECENT_STEPS = 40;
+/** A step counts for at most this multiple of the third highest of late. One burst is a queue, and three are a trend. */
+const OUTLIER_FACTOR = 2;
+/** The noise is never taken for less than that of this many clumps in a step, or the first after a lull would be a rise. */
+const LEAST_CLUMPS = 0.25;
 
-/** Holt's linear smoothing. */
-class Holt {
-  private level = 0;
-  private slope = 0;
-  private steps = 0;
-  private readonly gains: typeof STEADY;
-
-  constructor(gains: typeof STEADY) {
-    this.gains = gains;
-  }
-
-  /** The first values are only averaged, or the start of any load would read as a steep rise. */
-  add(value: number): void {
-    const { levelGain, slopeGain } = this.gains;
-    const error = value - this.forecast(1);
-    this.level += this.slope + Math.max(levelGain, 1 / ++this.steps) * error;
-    if (this.steps > 1) this.slope += slopeGain * levelGain * error;
-  }
-
-  forecast(steps: number): number {
-    return this.level + this.slope * steps;
-  }
+/** What is expected of something that arrives at random. */
+export interface Flow {
+  /** The amount for each second, some time from now. */
+  rate(aheadSeconds: number): number;
+  /** How much typically comes at once: the variance of any period's total, over its mean. */
+  clump: number;
+  /** The chance that the rate is rising. */
+  riseChance: number;
 }
 
-/**
- * The rate at which something arrives. Smoothing that is quick enough for a wave takes the chance swings of a steady load
- * for waves too, and each would buy a node. So there are two, and the quick one counts only where it clearly differs.
- */
+interface Step {
+  amount: number;
+  /** The sum of its amounts' squares, which is its variance if they came independently. */
+  squares: number;
+}
+
+const emptyStep = (): Step => ({ amount: 0, squares: 0 });
+
+/** Learns a flow from the amounts that arrive. */
 export class Trend {
-  private readonly steady = new Holt(STEADY);
-  private readonly quick = new Holt(QUICK);
-  /** The variance of a step's rate over its mean, which for random arrivals is the same at any rate. */
-  private dispersion = 0;
-  private steps = 0;
-  private readonly recent: number[] = Array(RECENT_STEPS).fill(0);
-  private amount = 0;
+  private smoothing: Smoothing | undefined;
+  /** Recent averages over the steps. Differences between neighbours measure the noise whatever the slope. */
+  private readonly usual = { amount: 0, squares: 0, neighbourVariance: 0, steps: 0 };
+  private previousAmount: number | undefined;
+  private readonly recent: Step[] = [];
+  private step = emptyStep();
   private stepEndSeconds: number;
   private addedSeconds: number;
 
@@ -57,44 +43,63 @@ export class Trend {
   }
 
   isIdle(nowSeconds: number): boolean {
-    return nowSeconds - this.addedSeconds > IDLE_STEPS * STEP_SECONDS;
+    return nowSeconds - this.addedSeconds > RECENT_STEPS * STEP_SECONDS;
   }
 
   /** A negative amount takes back some of an earlier one. */
   add(amount: number, nowSeconds: number): void {
     this.advance(nowSeconds);
-    this.amount += amount;
+    this.step.amount += amount;
+    this.step.squares += amount ** 2;
     this.addedSeconds = nowSeconds;
   }
 
-  /** The amount for each second, some time from now. */
-  rate(aheadSeconds: number, nowSeconds: number): number {
+  /** Undefined until there is a trend. */
+  flow(nowSeconds: number): Flow | undefined {
     this.advance(nowSeconds);
-    const steps = (nowSeconds + aheadSeconds - this.stepEndSeconds) / STEP_SECONDS + 1.5;
-    const steady = this.steady.forecast(steps);
-    const difference = this.quick.forecast(steps) - steady;
-    const variance = this.dispersion * Math.max(0, this.quick.forecast(0));
-    const weight = Math.max(0, 1 - (SIGNIFICANCE ** 2 * variance) / difference ** 2) || 0;
-    return Math.max(0, steady + weight * difference);
+    const { smoothing } = this;
+    if (!smoothing) return undefined;
+    // The last value stands for the middle of the last whole step.
+    const sinceSeconds = nowSeconds - (this.stepEndSeconds - 1.5 * STEP_SECONDS);
+    return {
+      rate: (aheadSeconds) =>
+        Math.max(0, smoothing.forecast((sinceSeconds + aheadSeconds) / STEP_SECONDS)) / STEP_SECONDS,
+      clump: this.clump(),
+      riseChance: smoothing.riseChance(),
+    };
+  }
+
+  private clump(): number {
+    return Math.max(this.usual.squares, this.usual.neighbourVariance) / this.usual.amount;
   }
 
   private advance(nowSeconds: number): void {
-    this.stepEndSeconds = Math.max(this.stepEndSeconds, nowSeconds - IDLE_STEPS * STEP_SECONDS);
+    this.stepEndSeconds = Math.max(this.stepEndSeconds, nowSeconds - RECENT_STEPS * STEP_SECONDS);
     for (; this.stepEndSeconds <= nowSeconds; this.stepEndSeconds += STEP_SECONDS) {
-      const previous = this.recent.at(-1)!;
-      const rate = Math.max(0, this.amount) / STEP_SECONDS;
-      this.recent.shift();
-      this.recent.push(rate);
-      this.amount = 0;
-      const usual = median(this.recent);
-      if (usual === 0 && this.steps === 0) continue;
-      const value = Math.min(rate, OUTLIER_FACTOR * usual);
-      // Differences between neighbours measure the noise whatever the trend.
-      const change = value - Math.min(previous, OUTLIER_FACTOR * usual);
-      this.steady.add(value);
-      this.quick.add(value);
-      const gain = Math.max(NOISE_GAIN, 1 / ++this.steps);
-      if (usual > 0) this.dispersion += gain * (change ** 2 / 2 / usual - this.dispersion);
+      const { recent } = this;
+      if (recent.push({ ...this.step, amount: Math.max(0, this.step.amount) }) > RECENT_STEPS) recent.shift();
+      this.step = emptyStep();
+      const most = OUTLIER_FACTOR * (recent.map(({ amount }) => amount).sort((a, b) => b - a)[2] ?? 0);
+      if (!this.smoothing && most === 0) continue;
+      // The steps that showed there to be a trend are its beginning.
+      const unseen = recent.slice(this.smoothing ? -1 : recent.findIndex(({ amount }) => amount > 0));
+      for (const step of unseen) this.smooth(step, most);
     }
+  }
+
+  private smooth(step: Step, most: number): void {
+    const amount = Math.min(step.amount, most);
+    const { usual } = this;
+    if (most > 0) {
+      const gain = 1 / Math.min(RECENT_STEPS, ++usual.steps);
+      usual.amount += gain * (amount - usual.amount);
+      usual.squares += gain * (step.squares * (amount / step.amount || 0) ** 2 - usual.squares);
+      usual.neighbourVariance += gain * ((amount - (this.previousAmount ?? amount)) ** 2 / 2 - usual.neighbourVariance);
+    }
+    this.previousAmount = amount;
+    const clump = this.clump();
+    const noise = clump * Math.max(this.smoothing?.forecast(0) ?? amount, LEAST_CLUMPS * clump);
+    if (this.smoothing) this.smoothing.add(amount, noise);
+    else this.smoothing = new Smoothing(amount, noise);
   }
 }

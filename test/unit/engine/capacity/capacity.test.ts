@@ -2,8 +2,6 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { autoscale } from '../../../../bench/capacity/elastic.ts';
 import { fitsWithin } from '../../../../src/api/resources.ts';
-import { Trend } from '../../../../src/engine/capacity/trend.ts';
-import { seededRandom } from '../../../../src/planner/random.ts';
 import { virtualPod } from '../../../../src/simulator/views.ts';
 import { NODE, selecting, world } from './world.ts';
 
@@ -53,6 +51,19 @@ describe('asking', () => {
     expect(cluster.nowSeconds).toBeLessThan(800 - 150);
     expect(cluster.nowSeconds).toBeGreaterThan(400);
     expect(cluster.livePods().filter(({ node }) => !node)).toEqual([]);
+  });
+
+  test('for spare nodes while a load may be rising, and for none once it has proved steady', () => {
+    const { cluster, submit, after } = world({ nodes: 2 });
+    autoscale(cluster);
+    let owed = 0;
+    /** Plays a load, in nodes, and returns the nodes that the pool then has beyond it. */
+    function spareAfter(seconds: number, load: (seconds: number) => number) {
+      for (let now = 0; now < seconds; now++, after(1)) for (owed += load(now) / 15; owed >= 1; owed--) submit(1, 30);
+      return cluster.machines.size - load(seconds);
+    }
+    expect(spareAfter(1500, (seconds) => 1 + (2.25 * seconds) / 1500)).toBeGreaterThanOrEqual(2);
+    expect(spareAfter(7200, () => 3.25)).toBe(0.75);
   });
 
   test('one start-up ahead of upcoming tests, and holds the nodes for them until they are withdrawn', () => {
@@ -219,29 +230,16 @@ describe('nodes that come and go', () => {
       after(10);
       submit(1, 30);
     }
-    // A node and a half of load, and the spare.
-    expect(cluster.machines.size).toBe(3);
-  });
-});
-
-describe('the trend', () => {
-  function rateAfter(seconds: number, rate: (seconds: number) => number, aheadSeconds: number) {
-    const [trend, random] = [new Trend(0), seededRandom(3)];
-    for (let now = 0; now < seconds; now += 0.1) if (random() < rate(now) / 10) trend.add(1, now);
-    return trend.rate(aheadSeconds, seconds);
-  }
-
-  test.for([
-    ['steady', () => 3, 3],
-    ['rising', (seconds: number) => seconds / 300, 4.5],
-    ['falling', (seconds: number) => 6 - seconds / 300, 1.5],
-  ] as const)('follows a %s rate', ([, rate, expected]) => {
-    expect(Math.abs(rateAfter(1200, rate, 150) - expected)).toBeLessThan(0.5);
+    // A node and a half of load.
+    expect(cluster.machines.size).toBe(2);
   });
 
-  test('takes one burst for no trend', () => {
-    const trend = new Trend(0);
-    trend.add(1000, 1);
-    for (const seconds of [2, 16, 31, 100]) expect(trend.rate(150, seconds)).toBe(0);
+  test('a node drains even if it came after its placeholder was withdrawn', () => {
+    const { capacity, addNode, submit, after } = world();
+    submit(1, 1000);
+    after(10);
+    addNode('late');
+    after(10);
+    expect(capacity.surplusNodes).toBe(1);
   });
 });
