@@ -12,8 +12,8 @@
 // Reactive  Looks every 10 s at the last half minute's CPU use or requests, whichever is more, and counts a pool with a
 //           queue as full. Above 80% or below 20% it resizes the pool in one step, counting the nodes on their way, and
 //           drains what it removes. Of the targets 50%, 65% and 75%, the one with the lowest product is chosen in hindsight.
-// PAST      Its placeholders go to an autoscaler that scans every 10 s, packs Unschedulable pods by requests and
-//           anti-affinity, and removes a node that has been unneeded for 60 s.
+// PAST      Its placeholders go to the simulator's autoscaler, which scans every 10 s, packs Unschedulable pods by
+//           requests and anti-affinity, and removes a node that has been unneeded for 60 s.
 // Burst     300 pods at once with GitLab's wait budget, on 2 nodes and from zero. "Stock" is kube-scheduler with requests
 //           at each job's peak, under the same autoscaler. A pod that has not started after 180 s counts as timed out.
 import { mean } from '../src/profile/statistics.ts';

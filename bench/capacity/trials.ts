@@ -1,16 +1,15 @@
 import { fileURLToPath } from 'node:url';
 import { seededRandom } from '../../src/planner/random.ts';
-import type { PodView } from '../../src/pods/views.ts';
 import { workCoreSecondsOf } from '../../src/profile/series.ts';
 import { highest, mean } from '../../src/profile/statistics.ts';
-import { type Arriving, Declaring, startPast } from '../../src/simulator/simulate.ts';
-import { virtualPod } from '../../src/simulator/views.ts';
+import { autoscaled } from '../../src/simulator/autoscaler.ts';
+import { type Arriving, type Scaling, simulate } from '../../src/simulator/simulate.ts';
 import { drawBacklog, splitRuns } from '../../src/simulator/workloads.ts';
 import { readHistory } from '../../src/usage/files/history.ts';
-import { autoscale, ElasticCluster, react } from './elastic.ts';
+import { reactive } from './reactive.ts';
 
 const NODE_SIZE = { cpuCores: 8, memoryBytes: 32 * 2 ** 30 };
-const STARTUP_SECONDS = 150;
+const GROUP = { mostNodes: Infinity, startupSeconds: 150, unneededSeconds: 60 };
 const LENGTH_SECONDS = 3600;
 const CONDITIONS = { sampleSeconds: 5, startLatencySeconds: 1 };
 /** GitLab's preset, and the limit that it is meant to stay under. */
@@ -36,7 +35,6 @@ export interface Result {
   /** From a test's creation to its end. */
   meanSeconds: number;
   nodeSeconds: number;
-  product: number;
   mostNodes: number;
 }
 
@@ -62,45 +60,22 @@ export function burst(pods: number, seed: number): Arriving[] {
   }));
 }
 
-export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: number): Result {
-  const declaring = new Declaring(history, NODE_SIZE);
-  const scenario = { history, workload, nodes: firstNodes, nodeSize: NODE_SIZE, conditions: CONDITIONS };
-  const past = scaler === 'stock' ? undefined : startPast(scenario, declaring);
-  const cluster = new ElasticCluster(past?.engine, NODE_SIZE, STARTUP_SECONDS, CONDITIONS);
-  if (scaler === 'past') cluster.forecast(past!.engine);
-  if (typeof scaler === 'string') autoscale(cluster, Math.min(1, firstNodes));
-  else if ('reactiveTarget' in scaler) react(cluster, scaler.reactiveTarget);
-  cluster.order(typeof scaler === 'object' && 'fixedNodes' in scaler ? scaler.fixedNodes : firstNodes, 0);
+function scalingOf(scaler: Scaler, firstNodes: number): Scaling {
+  const group = { ...GROUP, leastNodes: Math.min(1, firstNodes) };
+  if (typeof scaler === 'string') return autoscaled(group);
+  return 'reactiveTarget' in scaler ? reactive(scaler.reactiveTarget, GROUP.startupSeconds) : () => {};
+}
 
-  const ended: PodView[] = [];
-  const stockPod = (test: Arriving) =>
-    virtualPod(test.id, {
-      role: 'other',
-      phase: 'released',
-      requests: declaring.declared(test),
-      createdSeconds: test.atSeconds,
-    });
-  function podOf(test: Arriving): PodView {
-    const pod = past?.prepare(test) ?? stockPod(test);
-    // As the webhook does for a pool with no node.
-    return cluster.machines.size === 0 ? { ...pod, requests: pod.declared } : pod;
-  }
-  for (const test of workload) {
-    cluster.at(test.atSeconds, () => cluster.submit(podOf(test), test.run, { onEnd: (pod) => void ended.push(pod) }));
-  }
-  while (ended.length < workload.length) {
-    if (cluster.nowSeconds > 10 * LENGTH_SECONDS) throw new Error('Some tests never ran');
-    cluster.play(cluster.nowSeconds + 60);
-  }
-  const waitsSeconds = ended.map((pod) => pod.startedSeconds! - pod.createdSeconds);
-  const meanSeconds = mean(ended.map((pod) => pod.endedSeconds! - pod.createdSeconds));
-  const nodeSeconds = cluster.nodeSeconds(ended.at(-1)!.endedSeconds!);
+export function play(workload: readonly Arriving[], scaler: Scaler, firstNodes: number): Result {
+  const nodes = typeof scaler === 'object' && 'fixedNodes' in scaler ? scaler.fixedNodes : firstNodes;
+  const scaling = scalingOf(scaler, firstNodes);
+  const scenario = { history, workload, nodes, nodeSize: NODE_SIZE, conditions: CONDITIONS, scaling };
+  const { runs, measures } = simulate(scenario, scaler === 'stock' ? 'declared' : 'past');
   return {
-    waitsSeconds,
-    meanWaitSeconds: mean(waitsSeconds) - CONDITIONS.startLatencySeconds,
-    meanSeconds,
-    nodeSeconds,
-    product: meanSeconds * nodeSeconds,
-    mostNodes: cluster.mostNodes,
+    waitsSeconds: runs.map(({ atSeconds, startSeconds }) => startSeconds - atSeconds),
+    meanWaitSeconds: measures.meanWaitSeconds - CONDITIONS.startLatencySeconds,
+    meanSeconds: measures.meanTurnaroundSeconds,
+    nodeSeconds: 3600 * measures.nodeHours,
+    mostNodes: measures.mostNodes,
   };
 }

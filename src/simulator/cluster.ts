@@ -52,6 +52,7 @@ export class VirtualCluster {
   readonly machines = new Map<string, Machine>();
   /** Called with each of the scheduler's actions, before it is carried out. */
   onAction: ((action: Action) => void) | undefined;
+  onBind: ((node: string) => void) | undefined;
   private readonly scheduler: Scheduler | undefined;
   private readonly conditions: Conditions;
   private readonly pods = new Map<string, VirtualPod>();
@@ -207,6 +208,7 @@ export class VirtualCluster {
 
   private bind(pod: VirtualPod, machine: Machine, go: boolean, plannedStartSeconds?: number): void {
     pod.machine = machine;
+    this.onBind?.(machine.view.name);
     machine.hold(pod.view, 1, this.nowSeconds);
     pod.view = {
       ...pod.view,

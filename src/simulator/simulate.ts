@@ -7,8 +7,9 @@ import type { Run } from '../profile/run.ts';
 import { durationSeconds, peakCpuCores, peakMemoryBytes } from '../profile/series.ts';
 import { sizeRequests } from '../profile/sizing.ts';
 import { highest, mean, quantile, sum } from '../profile/statistics.ts';
-import { type Conditions, VirtualCluster } from './cluster.ts';
-import { SIMULATED_NAMESPACE, virtualNode, virtualPod } from './views.ts';
+import type { Conditions } from './cluster.ts';
+import { ElasticCluster } from './elastic.ts';
+import { SIMULATED_NAMESPACE, virtualPod } from './views.ts';
 
 export interface Recorded {
   job: string;
@@ -30,12 +31,17 @@ export interface Arriving extends Recorded {
  */
 export type Policy = 'past' | 'declared' | 'peak' | ((arriving: Arriving) => Resources);
 
+/** Sets up whatever adds and removes nodes. There is no engine under stock Kubernetes. */
+export type Scaling = (cluster: ElasticCluster, engine: Engine | undefined) => void;
+
 export interface Scenario {
   /** Oldest first. */
   history: readonly Recorded[];
   workload: readonly Arriving[];
+  /** At the start. */
   nodes: number;
   nodeSize: Resources;
+  scaling?: Scaling;
   planner?: Partial<PlannerSettings>;
   /** Samples default to the finest step in the history. */
   conditions?: Partial<Conditions>;
@@ -64,8 +70,12 @@ export interface Measures {
   p99Slowdown: number;
   worstSlowdown: number;
   memoryOverruns: number;
-  /** The time for which nodes had a pod: what would be paid for if empty nodes were turned off. */
+  /**
+   * What would be paid for. With scaling, each node from its order to its removal, within the makespan. Without, the time
+   * for which nodes had a pod, as if empty ones were turned off.
+   */
   nodeHours: number;
+  mostNodes: number;
 }
 
 export interface Simulation {
@@ -81,11 +91,16 @@ export function simulate(scenario: Scenario, policy: Policy = 'past'): Simulatio
   const conditions = { sampleSeconds: history.length > 0 ? Math.max(1, finestSeconds) : 1, ...scenario.conditions };
   const declaring = new Declaring(history, nodeSize);
   const past = policy === 'past' ? startPast(scenario, declaring) : undefined;
-  const cluster = new VirtualCluster(past?.engine, conditions);
-  for (let node = 1; node <= scenario.nodes; node++) cluster.addNode(virtualNode(`n${node}`, nodeSize));
+  const cluster = new ElasticCluster(past?.engine, nodeSize, conditions);
+  scenario.scaling?.(cluster, past?.engine);
+  cluster.order(scenario.nodes, 0);
 
   const podOf = (arriving: Arriving): PodView => {
-    if (past && !arriving.unmanaged) return past.prepare(arriving);
+    if (past && !arriving.unmanaged) {
+      const pod = past.prepare(arriving);
+      // As the webhook does for a pool with no node.
+      return cluster.machines.size === 0 ? { ...pod, requests: pod.declared } : pod;
+    }
     const asked =
       typeof policy === 'function' ? policy(arriving) : declaring[policy === 'peak' ? 'peak' : 'declared'](arriving);
     return virtualPod(arriving.id, { role: 'other', phase: 'released', requests: atMost(asked, nodeSize) });
@@ -100,7 +115,7 @@ export function simulate(scenario: Scenario, policy: Policy = 'past'): Simulatio
   cluster.play();
   const [stranded] = cluster.livePods();
   if (stranded) throw new Error(`Run ${stranded.uid} never started`);
-  return { runs, measures: measure(runs, cluster) };
+  return { runs, measures: measure(runs, cluster, scenario.scaling !== undefined) };
 }
 
 function atMost({ cpuCores, memoryBytes }: Resources, most: Resources): Resources {
@@ -111,7 +126,7 @@ function atMost({ cpuCores, memoryBytes }: Resources, most: Resources): Resource
 }
 
 /** What authors ask for. Where the recordings do not say, they are taken to ask for their job's peak. */
-export class Declaring {
+class Declaring {
   private readonly peaks = new Map<string, Resources>();
   private readonly nodeSize: Resources;
   /** For a job that was never seen. */
@@ -136,10 +151,7 @@ export class Declaring {
 }
 
 /** An engine that has learned the history, as if from the node agent, and the preparing of pods for it. */
-export function startPast(
-  scenario: Scenario,
-  declaring: Declaring,
-): { engine: Engine; prepare(arriving: Arriving): PodView } {
+function startPast(scenario: Scenario, declaring: Declaring): { engine: Engine; prepare(arriving: Arriving): PodView } {
   const planner = plannerSettingsSchema.parse(scenario.planner ?? {});
   const profiles = new ProfileLibrary();
   const namespace = SIMULATED_NAMESPACE;
@@ -184,28 +196,28 @@ export function slowdownOf({ run, startSeconds, endSeconds }: Played): number {
   return (endSeconds - startSeconds) / durationSeconds(run);
 }
 
-function measure(runs: readonly Played[], cluster: VirtualCluster): Measures {
-  const machines = [...cluster.machines.values()];
+function measure(runs: readonly Played[], cluster: ElasticCluster, isScaled: boolean): Measures {
+  const machines = [...cluster.retired, ...cluster.machines.values()];
+  const { cpuCores } = cluster.nodeSize;
   const firstSeconds = runs.reduce((first, { atSeconds }) => Math.min(first, atSeconds), Infinity);
   const makespanSeconds = Math.max(0, highest(runs.map(({ endSeconds }) => endSeconds)) - firstSeconds);
   const turnarounds = runs.map(({ atSeconds, endSeconds }) => endSeconds - atSeconds);
   const slowdowns = runs.map(slowdownOf);
   // A run that was recorded on a larger machine uses no more than its node has.
   const workCoreSeconds = sum(
-    runs.map(({ run, node }) => {
-      const { cpuCores } = cluster.machines.get(node)!.view.allocatable;
-      return run.stepSeconds * sum(run.cpuCores.map((cores) => Math.min(cores, cpuCores)));
-    }),
+    runs.map(({ run }) => run.stepSeconds * sum(run.cpuCores.map((cores) => Math.min(cores, cpuCores)))),
   );
+  const paidNodeSeconds = cluster.paidNodeSeconds(firstSeconds, firstSeconds + makespanSeconds);
   return {
     makespanSeconds,
     meanWaitSeconds: mean(runs.map(({ atSeconds, startSeconds }) => startSeconds - atSeconds)),
     meanTurnaroundSeconds: mean(turnarounds),
     p99TurnaroundSeconds: quantile(turnarounds, 0.99),
-    utilisation: workCoreSeconds / (makespanSeconds * sum(machines.map(({ view }) => view.allocatable.cpuCores)) || 1),
+    utilisation: workCoreSeconds / (paidNodeSeconds * cpuCores || 1),
     p99Slowdown: quantile(slowdowns, 0.99),
     worstSlowdown: highest(slowdowns),
     memoryOverruns: sum(machines.map(({ memoryOverruns }) => memoryOverruns)),
-    nodeHours: sum(machines.map(({ busySeconds }) => busySeconds)) / 3600,
+    nodeHours: (isScaled ? paidNodeSeconds : sum(machines.map(({ busySeconds }) => busySeconds))) / 3600,
+    mostNodes: cluster.mostNodes,
   };
 }

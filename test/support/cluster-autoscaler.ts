@@ -6,7 +6,7 @@ import { monotonicSeconds, sleep } from '../../src/kube/time.ts';
 import { hasEnded } from '../../src/pods/lifecycle.ts';
 import { viewNode } from '../../src/pods/node.ts';
 import { sum } from '../../src/profile/statistics.ts';
-import { type Bin, occupantOf, packPending } from './autoscaler.ts';
+import { type Bin, occupantOf, packPending } from '../../src/simulator/packing.ts';
 import { node, type NodeOptions } from './builders.ts';
 import type { ControlPlane } from './control-plane.ts';
 

@@ -1,13 +1,14 @@
 import { fileURLToPath } from 'node:url';
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../../api/errors.ts';
 import { plannerSettingsSchema, type PlannerSettings } from '../../api/settings/planner.ts';
 import type { Report } from '../../report/model.ts';
 import { playedTimelines } from '../../report/played.ts';
 import { formatTable } from '../../report/terminal.ts';
 import { humanBytes, humanCores, humanCount, humanDuration, humanNumber, humanPercent } from '../../report/units.ts';
+import { autoscaled } from '../../simulator/autoscaler.ts';
 import type { Sharing } from '../../simulator/machine.ts';
-import { type Measures, type Scenario, simulate, type Simulation } from '../../simulator/simulate.ts';
+import { type Measures, type Scaling, type Scenario, simulate, type Simulation } from '../../simulator/simulate.ts';
 import { drawBacklog, splitRuns } from '../../simulator/workloads.ts';
 import { readHistory, readWorkload } from '../../usage/files/history.ts';
 import {
@@ -25,6 +26,9 @@ interface Options {
   workload?: string;
   runs: number;
   nodes: number;
+  maxNodes?: number;
+  nodeStartup: number;
+  nodeIdle: number;
   nodeCpu: number;
   nodeMemory: number;
   acceptedSlowdown: number;
@@ -41,7 +45,16 @@ interface Options {
 
 const BUNDLED = fileURLToPath(new URL('../../../data/ci-suites.jsonl', import.meta.url));
 const MAX_NODES = 10_000;
+const MAX_DELAY_SECONDS = 86_400;
 const DEFAULTS = plannerSettingsSchema.parse({});
+
+function delayOption(flags: string, description: string, initial: string): Option {
+  const parse = (text: string): number => {
+    if (durationArgument(text) > MAX_DELAY_SECONDS) throw new InvalidArgumentError('It must be at most 24h.');
+    return durationArgument(text);
+  };
+  return new Option(flags, description).argParser(parse).default(parse(initial), initial);
+}
 
 export function define(command: Command): void {
   const { aggregate, memory } = plannerSettingsSchema.shape;
@@ -52,8 +65,12 @@ export function define(command: Command): void {
       "runs to replay, with ids and arrival times (default: drawn from the history's newer half)",
     )
     .option('--runs <count>', 'without --workload, how many runs arrive at once', countArgument, 600)
-    .option('--nodes <count>', 'number of nodes', integerArgument(1, MAX_NODES), 4);
+    .option('--nodes <count>', 'number of nodes; with --max-nodes, the fewest', integerArgument(0, MAX_NODES), 4);
   addNodeSizeOptions(command)
+    .optionsGroup('An autoscaler:')
+    .option('--max-nodes <count>', 'let the pool grow to this size', integerArgument(1, MAX_NODES))
+    .addOption(delayOption('--node-startup <duration>', 'time from ordering a node until it is ready', '150s'))
+    .addOption(delayOption('--node-idle <duration>', 'time until an empty node is removed', '10m'))
     .optionsGroup('Planner:')
     .option(
       '--accepted-slowdown <percent>',
@@ -96,7 +113,23 @@ export function define(command: Command): void {
     .action(run);
 }
 
-async function scenarioOf(options: Options): Promise<Scenario> {
+function scalingOf({ nodes, maxNodes, nodeStartup, nodeIdle }: Options, command: Command): Scaling | undefined {
+  if (maxNodes !== undefined) {
+    if (maxNodes < nodes) throw new UserError(`--max-nodes must be at least --nodes, which is ${nodes}`);
+    return autoscaled({
+      leastNodes: nodes,
+      mostNodes: maxNodes,
+      startupSeconds: nodeStartup,
+      unneededSeconds: nodeIdle,
+    });
+  }
+  if (nodes === 0 || ['nodeStartup', 'nodeIdle'].some((name) => command.getOptionValueSource(name) === 'cli'))
+    throw new UserError('--nodes 0, --node-startup and --node-idle need --max-nodes');
+  return undefined;
+}
+
+async function scenarioOf(options: Options, command: Command): Promise<Scenario> {
+  const scaling = scalingOf(options, command);
   if (options.sampleInterval !== undefined && options.sampleInterval < 1)
     throw new UserError('--sample-interval must be at least 1s');
   // A workload of the user's own has nothing to learn from the bundled jobs.
@@ -109,6 +142,7 @@ async function scenarioOf(options: Options): Promise<Scenario> {
     workload: options.workload ? await readWorkload(options.workload) : drawBacklog(unseen, options.runs),
     nodes: options.nodes,
     nodeSize: { cpuCores: options.nodeCpu, memoryBytes: options.nodeMemory },
+    scaling,
     planner: {
       acceptedSlowdownPercent: options.acceptedSlowdown,
       aggregate: options.aggregate,
@@ -127,7 +161,9 @@ async function scenarioOf(options: Options): Promise<Scenario> {
 
 const percentOver = (ratio: number): string => `${(100 * Math.max(0, ratio - 1)).toFixed(1)}%`;
 
-const COLUMNS: [name: string, measure: keyof Measures, format: (value: number) => string][] = [
+type Column = [name: string, measure: keyof Measures, format: (value: number) => string];
+
+const COLUMNS: Column[] = [
   ['Makespan', 'makespanSeconds', humanDuration],
   ['Mean turnaround', 'meanTurnaroundSeconds', humanDuration],
   ['Utilisation', 'utilisation', humanPercent],
@@ -136,8 +172,11 @@ const COLUMNS: [name: string, measure: keyof Measures, format: (value: number) =
   ['Node-hours', 'nodeHours', humanNumber],
 ];
 
-async function run(options: Options): Promise<void> {
-  const scenario = await scenarioOf(options);
+const columnsOf = ({ scaling }: Scenario): Column[] =>
+  scaling ? [...COLUMNS, ['Most nodes', 'mostNodes', String]] : COLUMNS;
+
+async function run(options: Options, command: Command): Promise<void> {
+  const scenario = await scenarioOf(options, command);
   const past = simulate(scenario);
   if (options.output === 'json') {
     const runs = past.runs.map(({ id, job, node, startSeconds, endSeconds }) => ({
@@ -159,23 +198,25 @@ async function run(options: Options): Promise<void> {
   results.set('PAST', past);
 
   const { workload, nodes, nodeSize } = scenario;
+  const pool = options.maxNodes ? `${nodes} to ${humanCount(options.maxNodes, 'node')}` : humanCount(nodes, 'node');
   const summary =
     `${humanCount(workload.length, 'run')} of ${humanCount(new Set(workload.map(({ job }) => job)).size, 'job')}, simulated on ` +
-    `${humanCount(nodes, 'node')} of ${humanCores(nodeSize.cpuCores)} and ${humanBytes(nodeSize.memoryBytes)}`;
+    `${pool} of ${humanCores(nodeSize.cpuCores)} and ${humanBytes(nodeSize.memoryBytes)}`;
   if (options.output === 'html') return printHtml(reportOf(scenario, results, summary));
+  const columns = columnsOf(scenario);
   const table = formatTable({
-    header: ['Policy', ...COLUMNS.map(([name]) => name)],
+    header: ['Policy', ...columns.map(([name]) => name)],
     rows: Array.from(results, ([policy, { measures }]) => [
       policy,
-      ...COLUMNS.map(([, key, format]) => format(measures[key])),
+      ...columns.map(([, key, format]) => format(measures[key])),
     ]),
-    right: COLUMNS.map((_, index) => index + 1),
+    right: columns.map((_, index) => index + 1),
   });
   process.stdout.write(`${summary}.\n\n${table}`);
 }
 
-function reportOf({ nodeSize }: Scenario, results: Map<string, Simulation>, subtitle: string): Report {
-  const measures = COLUMNS.map(([name, key, format]) => {
+function reportOf(scenario: Scenario, results: Map<string, Simulation>, subtitle: string): Report {
+  const measures = columnsOf(scenario).map(([name, key, format]) => {
     const values = Array.from(results.values(), (result) => result.measures[key]);
     return {
       name,
@@ -188,7 +229,7 @@ function reportOf({ nodeSize }: Scenario, results: Map<string, Simulation>, subt
     kind: 'nodes' as const,
     title: `Nodes: ${policy}`,
     notes: ['Each band is one run as it was recorded, stretched by the slowdown that it suffered.'],
-    nodes: playedTimelines(results.get(policy)!.runs, nodeSize),
+    nodes: playedTimelines(results.get(policy)!.runs, scenario.nodeSize),
   }));
   return {
     title: 'Simulation',

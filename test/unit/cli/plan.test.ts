@@ -1,13 +1,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Command } from 'commander';
-import { afterAll, expect, test, vi } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { define } from '../../../src/cli/commands/plan.ts';
 import { readTestRun } from '../../../src/cli/manifests.ts';
 import { withRun } from '../../../src/profile/history.ts';
 import { toTestProfile } from '../../../src/profile/stored.ts';
+import { outputOf } from './output.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'past-plan-'));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -29,17 +29,7 @@ spec:
 const line = (job: string, step: number) => `${JSON.stringify({ job, step, cpu: Array(10).fill(2) })}\n`;
 const history = file('history.jsonl', (line('build', 10) + line('shop/unit', 5)).repeat(3));
 
-async function plan(run: string, ...args: string[]): Promise<string> {
-  const command = new Command().exitOverride().configureOutput({ writeErr: () => {} });
-  define(command);
-  const write = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
-  try {
-    await command.parseAsync([file('run.yaml', run), ...args], { from: 'user' });
-    return write.mock.calls.join('');
-  } finally {
-    write.mockRestore();
-  }
-}
+const plan = (run: string, ...args: string[]) => outputOf(define, [file('run.yaml', run), ...args]);
 
 test('prints when and where, the critical path, the cost, a bound and the verdict on the deadline', async () => {
   expect(await plan(RUN, '--profiles', history, '--pool', 'name=spot,nodes=1,cpu=2,price=36')).toMatchInlineSnapshot(`

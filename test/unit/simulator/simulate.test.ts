@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { autoscaled } from '../../../src/simulator/autoscaler.ts';
 import { type Arriving, type Scenario, simulate } from '../../../src/simulator/simulate.ts';
 import { drawBacklog, splitRuns } from '../../../src/simulator/workloads.ts';
 import { readHistory } from '../../../src/usage/files/history.ts';
@@ -41,6 +42,39 @@ describe('the machine', () => {
   test('counts memory overruns and node-hours', () => {
     const { measures } = play([asking('a', 1, 1, 3), asking('b', 1, 1, 3)]);
     expect(measures).toMatchObject({ memoryOverruns: 1, nodeHours: 10 / 3600, utilisation: 0.5 });
+  });
+});
+
+describe('an autoscaled pool', () => {
+  const GROUP = { leastNodes: 0, mostNodes: 3, startupSeconds: 100, unneededSeconds: 60 };
+
+  test('is paid for from each order to each removal, and sleeps through a gap of years', () => {
+    const whole = run(50, 4, { declared: { cpuCores: 4, memoryBytes: 0 } });
+    const workload = [5, 5, 1e9 + 5].map((atSeconds, index) => ({ id: `${index}`, job: 'a', atSeconds, run: whole }));
+    const nodeSize = { cpuCores: 4, memoryBytes: GIB };
+    const { runs, measures } = simulate(
+      { history: [], workload, nodes: 0, nodeSize, scaling: autoscaled(GROUP) },
+      'declared',
+    );
+    expect(runs.map(({ startSeconds }) => startSeconds)).toEqual([110, 110, 1e9 + 110]);
+    // Two nodes from the scan at 10 s until a minute after they were last needed, and one until its run ends.
+    expect(measures.nodeHours * 3600).toBeCloseTo(2 * 200 + 150);
+    expect(measures.mostNodes).toBe(2);
+  });
+
+  function costAgainstStock(nodes: number) {
+    const scenario = { ...BACKLOG, nodes, scaling: autoscaled({ ...GROUP, leastNodes: nodes }) };
+    const { measures } = simulate(scenario);
+    expect(measures.mostNodes).toBe(3);
+    return measures.nodeHours / simulate(scenario, 'peak').measures.nodeHours;
+  }
+
+  test('grows to its limit for gated pods, and costs less than under stock', () => {
+    expect(costAgainstStock(1)).toBeLessThan(0.75);
+  });
+
+  test('costs the same as under stock for pods that find no node, since they keep their requests', () => {
+    expect(costAgainstStock(0)).toBeCloseTo(1, 1);
   });
 });
 

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { autoscale } from '../../../../bench/capacity/elastic.ts';
 import { fitsWithin } from '../../../../src/api/resources.ts';
 import { virtualPod } from '../../../../src/simulator/views.ts';
 import { NODE, selecting, world } from './world.ts';
@@ -54,8 +53,8 @@ describe('asking', () => {
   });
 
   test('for spare nodes while a load may be rising, and for none once it has proved steady', () => {
-    const { cluster, submit, after } = world({ nodes: 2 });
-    autoscale(cluster);
+    const { cluster, submit, after, autoscale } = world({ nodes: 2 });
+    autoscale();
     let owed = 0;
     /** Plays a load, in nodes, and returns the nodes that the pool then has beyond it. */
     function spareAfter(seconds: number, load: (seconds: number) => number) {
@@ -67,8 +66,8 @@ describe('asking', () => {
   });
 
   test('one start-up ahead of upcoming tests, and holds the nodes for them until they are withdrawn', () => {
-    const { cluster, podOf, after } = world();
-    autoscale(cluster, 1);
+    const { cluster, podOf, after, autoscale } = world();
+    autoscale(1);
     const tests = Array.from({ length: 6 }, () => ({ pod: podOf(600), startSeconds: 1000, reserved: false }));
     cluster.send({ type: 'upcoming', testRunUid: 'nightly', tests });
     expect(after(800)).toBe(0);
@@ -173,8 +172,8 @@ describe('bounds', () => {
   test('whatever the burst, every test runs, the nodes are about what it fills, and all go afterwards', () => {
     const batch = fc.record({ tests: fc.integer({ min: 1, max: 20 }), seconds: fc.constantFrom(10, 100, 1000) });
     const holds = fc.property(fc.nat(3), fc.array(batch, { minLength: 1, maxLength: 3 }), (nodes, batches) => {
-      const { cluster, capacity, submit, after } = world({ nodes });
-      autoscale(cluster);
+      const { cluster, capacity, submit, after, autoscale } = world({ nodes });
+      autoscale();
       for (const { tests, seconds } of batches) submit(tests, seconds);
       after(2);
       for (const { requests } of capacity.placeholders()) expect(fitsWithin(requests, NODE)).toBe(true);
@@ -190,8 +189,8 @@ describe('bounds', () => {
 
 describe('nodes that come and go', () => {
   test('the start-up time is learned', () => {
-    const { cluster, capacity, submit, after } = world({ startupSeconds: 40 });
-    autoscale(cluster);
+    const { capacity, submit, after, autoscale } = world({ startupSeconds: 40 });
+    autoscale();
     submit(12, 1000);
     after(100);
     expect(capacity.startupSeconds()).toBeGreaterThanOrEqual(40);
@@ -223,8 +222,8 @@ describe('nodes that come and go', () => {
   });
 
   test('a pool shrinks under a steady stream that could keep every node in use', () => {
-    const { cluster, submit, after } = world({ nodes: 9 });
-    autoscale(cluster);
+    const { cluster, submit, after, autoscale } = world({ nodes: 9 });
+    autoscale();
     submit(16, 30);
     for (let round = 0; round < 60; round++) {
       after(10);

@@ -1,10 +1,11 @@
 // The engine and the capacity forecast on a simulated cluster, with tests whose profiles are known.
-import { ElasticCluster } from '../../../../bench/capacity/elastic.ts';
 import { plannerSettingsSchema } from '../../../../src/api/settings/planner.ts';
 import { Engine } from '../../../../src/engine/engine.ts';
 import { constraintsOf } from '../../../../src/pods/eligibility.ts';
 import type { NodeView, PodView } from '../../../../src/pods/views.ts';
 import { ProfileLibrary } from '../../../../src/profile/library.ts';
+import { autoscale } from '../../../../src/simulator/autoscaler.ts';
+import { ElasticCluster } from '../../../../src/simulator/elastic.ts';
 import { virtualNode, virtualPod } from '../../../../src/simulator/views.ts';
 import { GIB, run } from '../../profile/runs.ts';
 
@@ -23,7 +24,7 @@ export const selecting = (nodeSelector: Record<string, string>, tolerated?: stri
 export function world({ nodes = 1, startupSeconds = 150, ...settings }: Record<string, any> = {}) {
   const profiles = new ProfileLibrary();
   const engine = new Engine({ planner: plannerSettingsSchema.parse({}), profiles });
-  const cluster = new ElasticCluster(engine, NODE, startupSeconds, { sampleSeconds: Infinity });
+  const cluster = new ElasticCluster(engine, NODE, { sampleSeconds: Infinity });
   const capacity = cluster.forecast(engine, settings);
   cluster.order(nodes, 0);
   cluster.play(1);
@@ -48,6 +49,8 @@ export function world({ nodes = 1, startupSeconds = 150, ...settings }: Record<s
     capacity,
     engine,
     podOf,
+    autoscale: (leastNodes = 0) =>
+      autoscale(cluster, { leastNodes, mostNodes: Infinity, startupSeconds, unneededSeconds: 60 }),
     submit(tests: number, seconds: number, more: Partial<PodView> | ((index: number) => Partial<PodView>) = {}) {
       for (let index = 0; index < tests; index++)
         cluster.submit(podOf(seconds, typeof more === 'function' ? more(index) : more), runOf(seconds));
