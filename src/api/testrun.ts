@@ -1,7 +1,7 @@
 import type { V1EnvVar, V1ObjectMeta, V1PodSpec } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { cel, keyedBy, OPAQUE, type Kind, type Rule } from './crd.ts';
-import { DURATION_PATTERN } from './duration.ts';
+import { DURATION_PATTERN, parseDuration } from './duration.ts';
 import { durationField } from './fields.ts';
 import { GROUP } from './names.ts';
 import { QUANTITY_PATTERN } from './quantity.ts';
@@ -32,10 +32,14 @@ export const resourcesField = z.strictObject({
 });
 
 const strings = z.record(z.string(), z.string());
-const timestampField = z.iso.datetime({ offset: true, error: 'must be a time such as 2030-01-31T22:00:00Z' });
+export const NOT_A_TIME = 'must be a time such as 2030-01-31T22:00:00Z';
+const timestampField = z.iso.datetime({ offset: true, error: NOT_A_TIME });
 
-const NOT_A_DEADLINE = 'must be a duration such as 45m, or a time such as 2030-01-31T22:00:00Z';
-const TIMESTAMP_PATTERN = '^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[+-][0-9]{2}:[0-9]{2})$';
+export const NOT_A_DEADLINE = 'must be a duration such as 45m, or a time such as 2030-01-31T22:00:00Z';
+const CLOCK = '([01][0-9]|2[0-3]):[0-5][0-9]';
+const TIMESTAMP_PATTERN = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T${CLOCK}:[0-9]{2}([.][0-9]+)?(Z|[+-]${CLOCK})$`;
+/** The most that Kubernetes takes as a duration: 292 years. */
+const MAX_DURATION_SECONDS = 2 ** 63 / 1e9;
 const NOT_SHARDS = `must be auto, or a whole number from 1 to ${MAX_SHARDS}`;
 
 const testSchema = z
@@ -145,10 +149,16 @@ export const testRunSpecSchema = z
     deadline: z
       .string()
       .max(40)
-      .refine((text) => DURATION_PATTERN.test(text) || timestampField.safeParse(text).success, NOT_A_DEADLINE)
+      .refine(
+        (text) =>
+          DURATION_PATTERN.test(text)
+            ? parseDuration(text) < MAX_DURATION_SECONDS
+            : timestampField.safeParse(text).success,
+        NOT_A_DEADLINE,
+      )
       .meta(
         cel({
-          rule: `self.matches(r'${DURATION_PATTERN.source}') || self.matches('${TIMESTAMP_PATTERN}') && timestamp(self) > timestamp(0)`,
+          rule: `self.matches(r'${DURATION_PATTERN.source}') && duration(self) >= duration('0s') || self.matches('${TIMESTAMP_PATTERN}') && timestamp(self) > timestamp(0)`,
           message: NOT_A_DEADLINE,
         }),
       )

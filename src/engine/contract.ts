@@ -15,6 +15,13 @@ export interface Advice {
   poolsUntilSeconds?: number;
 }
 
+/** A TestRun's place among those that reserve the same room. */
+export interface Turn {
+  dueSeconds: number;
+  createdSeconds: number;
+  uid: string;
+}
+
 /** A test whose pod does not exist yet. */
 export interface Upcoming {
   /** As the pod will look, under a uid of its own. */
@@ -24,6 +31,8 @@ export interface Upcoming {
   reserved: boolean;
   /** The most nodes that its namespace's quota could fill, and so the most on which that namespace may keep room. */
   mostNodes?: number;
+  /** For other runs' plans. */
+  turn?: Turn;
 }
 
 /** Events state how things are, so repeating one is harmless. */
@@ -67,6 +76,9 @@ export interface Outlook {
   /** From 0 to 1, once it runs. */
   progress?: number;
   wait?: Wait;
+  advice?: Advice;
+  /** The advised pools, for as long as they bind. */
+  pools?: readonly string[];
   /** The most that it is expected to use, and its mean CPU. */
   peak: Resources;
   meanCpuCores: number;

@@ -24,11 +24,11 @@ export function prospectOf(ledger: Ledger, { pod, startSeconds }: Pick<Upcoming,
 }
 
 export function outlookOf(ledger: Ledger, entry: Entry, nowSeconds: number, aheadCoreSeconds?: number): Outlook {
-  const { pod, booking, node, wait, stage } = entry;
+  const { pod, booking, node, wait, stage, advice, pools } = entry;
   const demand = booking?.demand ?? ledger.demand(pod);
   const { forecast, lagSeconds } = demand;
   const { peak, meanCpuCores } = useOf(demand, booking?.memoryBytes);
-  const outlook: Outlook = { pod, node: node?.name, wait, peak, meanCpuCores };
+  const outlook: Outlook = { pod, node: node?.name, wait, advice, pools, peak, meanCpuCores };
   if (booking) {
     outlook.startSeconds = booking.startSeconds;
     if (forecast.learned) outlook.endSeconds = booking.endSeconds(nowSeconds);

@@ -50,6 +50,8 @@ export interface Context extends Replica {
   engine: Scheduler;
   /** Tells the engine, and has it decide again soon. */
   send(event: EngineEvent): void;
+  /** Has the engine's first decision wait, for a few seconds at most. Call it before the controller first yields. */
+  decideAfter(informed: Promise<unknown>): void;
   /** Hears every event sent from now on, after the engine has. */
   onEvent(listener: (event: EngineEvent) => void): void;
   onAction(listener: (action: Action) => void): void;

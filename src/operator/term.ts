@@ -4,6 +4,7 @@ import { Engine } from '../engine/engine.ts';
 import { Preferences } from '../engine/preferences.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { EventRecorder } from '../kube/events.ts';
+import { sleep } from '../kube/time.ts';
 import type { Context, Controller, Replica } from './context.ts';
 import type { Verbs } from './extender/protocol.ts';
 import { leaderVerbs } from './extender/verbs.ts';
@@ -12,6 +13,8 @@ import { Stepper } from './stepper.ts';
 
 /** Agents send many small batches of samples; they are decided on together. */
 const USAGE_BATCH_SECONDS = 0.25;
+/** Past this, starting tests matters more than starting the right ones. */
+const MAX_INFORMING_SECONDS = 5;
 
 export interface Leadership {
   verbs: Verbs;
@@ -33,6 +36,7 @@ export function startTerm(
   nodeHealthMetrics(registry, () => preferences.unhealthy(replica.nowSeconds()).length);
   const eventListeners = [(event: EngineEvent): void => preferences.apply(event, replica.nowSeconds())];
   const actionListeners: ((action: Action) => void)[] = [];
+  const awaited: Promise<unknown>[] = [];
   const stepper = new Stepper(engine, {
     nowSeconds: () => replica.nowSeconds(),
     onStep(actions, tookSeconds) {
@@ -51,9 +55,12 @@ export function startTerm(
       for (const listener of eventListeners) listener(event);
       stepper.wake(event.type === 'usage' ? USAGE_BATCH_SECONDS : 0);
     },
+    decideAfter: (informed) => void awaited.push(informed),
     onEvent: (listener) => void eventListeners.push(listener),
     onAction: (listener) => void actionListeners.push(listener),
   };
-  const done = Promise.all([...controllers.map((controller) => controller(context, signal)), stepper.run(signal)]);
+  const running = controllers.map((controller) => controller(context, signal));
+  const informed = Promise.race([Promise.all(awaited), sleep(MAX_INFORMING_SECONDS, signal)]);
+  const done = Promise.all([...running, informed.then(() => stepper.run(signal))]);
   return { verbs: leaderVerbs(context, () => stepper.wake()), registry, done };
 }

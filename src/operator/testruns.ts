@@ -2,18 +2,22 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { LABELS } from '../api/names.ts';
 import { isFinal } from '../api/testrun-status.ts';
 import type { TestRun, TestRunSpec } from '../api/testrun.ts';
+import { compareTurns, turnOf } from '../engine/pipeline/backlog.ts';
 import { standingOf, type Standing } from '../engine/pipeline/group.ts';
 import { isPinned } from '../engine/pipeline/observe.ts';
 import { Cache } from '../kube/cache.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { keyOf, refAt, refOf } from '../kube/resources.ts';
 import { TEST_RUNS } from '../kube/testruns.ts';
-import { aborted } from '../kube/time.ts';
+import { aborted, monotonicSeconds } from '../kube/time.ts';
 import type { Context } from './context.ts';
 import { testRunMetrics } from './metrics/testruns.ts';
 import { Plans } from './testruns/plans.ts';
 import { releaseOrphans } from './testruns/steps.ts';
 import { RunWorker } from './testruns/worker.ts';
+
+/** A new leader searches for this long in all. Later runs make do with a list schedule until their next plan. */
+const RESTORE_SECONDS = 0.5;
 
 /** The API server drops a Pod's empty fields, as in `volumes:` with nothing after it, but keeps those of a template. */
 function withoutNulls(spec: TestRunSpec): TestRunSpec {
@@ -35,6 +39,10 @@ function runKeyOf(pod: V1Pod): string | undefined {
   const { namespace, ownerReferences, labels } = pod.metadata!;
   const name = ownerReferences?.find(({ kind }) => kind === TEST_RUNS.kind)?.name ?? labels?.[LABELS.testRun];
   return name !== undefined || isPinned(pod) ? keyOf({ namespace, name: name ?? '' }) : undefined;
+}
+
+function owns(run: TestRun | undefined, pod: V1Pod): boolean {
+  return !!pod.metadata!.ownerReferences?.some(({ uid }) => uid === run?.metadata.uid);
 }
 
 function groupKeyOf({ metadata, spec }: TestRun): string | undefined {
@@ -68,16 +76,27 @@ export async function runTestRuns(context: Context, signal: AbortSignal): Promis
     return run?.metadata.deletionTimestamp ? undefined : run;
   }
 
+  const ownPods = (run: TestRun): V1Pod[] => podsOf(keyOf(refOf(run))).filter((pod) => owns(run, pod));
+  const standing = (run: TestRun): Standing => standingOf(run, groupOf(groupKeyOf(run) ?? ''), context.nowSeconds());
+
+  /** The engine must hear of reservations, slack and pools before it starts anything, since a start cannot be undone. */
+  async function restorePlans(): Promise<void> {
+    await Promise.race([runs.synced, aborted(signal)]);
+    const untilSeconds = monotonicSeconds() + RESTORE_SECONDS;
+    const timed = [...runs.values()].filter(
+      ({ spec, status }) => !isFinal(status?.phase) && (spec.deadline ?? spec.notBefore),
+    );
+    for (const listed of timed.sort((a, b) => compareTurns(turnOf(a), turnOf(b)))) {
+      const run = runAt(keyOf(refOf(listed)));
+      if (run) await workerOf(run).plan(run, () => ownPods(run), standing(run), untilSeconds);
+    }
+  }
+
   async function sync(key: string): Promise<void> {
     const run = runAt(key);
-    const isOwn = (pod: V1Pod): boolean =>
-      !!pod.metadata!.ownerReferences?.some(({ uid }) => uid === run?.metadata.uid);
-    const orphans = podsOf(key).filter((pod) => isPinned(pod) && !isOwn(pod));
+    const orphans = podsOf(key).filter((pod) => isPinned(pod) && !owns(run, pod));
     if (run) {
-      const worker = workerOf(run);
-      const standing = (latest: TestRun): Standing =>
-        standingOf(latest, groupOf(groupKeyOf(run) ?? ''), context.nowSeconds());
-      queue.add(key, await worker.sync(run, () => podsOf(key).filter(isOwn), standing));
+      queue.add(key, await workerOf(run).sync(run, () => ownPods(run), standing));
       if (isFinal(run.status?.phase) || runAt(key)?.metadata.uid !== run.metadata.uid) forget(run);
     }
     await releaseOrphans(client, orphans);
@@ -95,6 +114,8 @@ export async function runTestRuns(context: Context, signal: AbortSignal): Promis
     for (const affected of [run, ...rivals]) queue.add(keyOf(refOf(affected)));
   }, signal);
 
+  const restored = restorePlans();
+  context.decideAfter(restored);
   await Promise.race([runs.synced, aborted(signal)]);
   context.pods.subscribe((current, previous) => {
     const pod = (current ?? previous)!;
@@ -104,5 +125,6 @@ export async function runTestRuns(context: Context, signal: AbortSignal): Promis
     if (run && !isFinal(run.status?.phase)) workerOf(run).notice(pod, current && previous ? previous : undefined);
     queue.add(key);
   }, signal);
+  await restored;
   await Promise.all([queue.run(signal), watching]);
 }

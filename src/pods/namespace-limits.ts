@@ -1,6 +1,7 @@
 import type { V1Container, V1LimitRange, V1LimitRangeItem, V1ResourceQuota } from '@kubernetes/client-node';
 import type { Resources } from '../api/resources.ts';
 import { amountOf, type ResourceName } from './requests.ts';
+import type { PodView } from './views.ts';
 
 /** What admission will hold a pod to after PAST has sized it. */
 export interface NamespaceLimits {
@@ -45,24 +46,34 @@ export function hasQuota({ quotas }: NamespaceLimits): boolean {
   );
 }
 
-/** How many nodes of this size the namespace's pods could take up. Quotas with scopes may not apply, and are left out. */
-export function nodesWithinQuota({ quotas }: NamespaceLimits, { cpuCores, memoryBytes }: Resources): number {
-  const perNode = {
+/** How many times the namespace's quotas hold a pod. Those with scopes may not apply, and are left out. */
+function timesWithinQuota({ quotas }: NamespaceLimits, requests: Resources, limits: Partial<Resources>): number {
+  const sizes = {
     pods: 1,
     'count/pods': 1,
-    cpu: cpuCores,
-    'requests.cpu': cpuCores,
-    'limits.cpu': cpuCores,
-    memory: memoryBytes,
-    'requests.memory': memoryBytes,
-    'limits.memory': memoryBytes,
+    cpu: requests.cpuCores,
+    'requests.cpu': requests.cpuCores,
+    'limits.cpu': limits.cpuCores ?? requests.cpuCores,
+    memory: requests.memoryBytes,
+    'requests.memory': requests.memoryBytes,
+    'limits.memory': limits.memoryBytes ?? requests.memoryBytes,
   };
   const counts = quotas
     .filter(({ spec }) => !spec?.scopes && !spec?.scopeSelector)
     .flatMap(({ spec }) =>
-      Object.entries(perNode).map(([name, size]) => (amountOf(spec?.hard, name) ?? Infinity) / size || 0),
+      Object.entries(sizes).map(([name, size]) => (amountOf(spec?.hard, name) ?? Infinity) / size || 0),
     );
-  return Math.ceil(Math.min(...counts));
+  return Math.min(...counts);
+}
+
+/** How many nodes of this size the namespace's pods could take up. */
+export function nodesWithinQuota(namespace: NamespaceLimits, size: Resources): number {
+  return Math.ceil(timesWithinQuota(namespace, size, size));
+}
+
+/** How many such pods it could have at once. */
+export function podsWithinQuota(namespace: NamespaceLimits, { requests, limits }: PodView): number {
+  return Math.floor(timesWithinQuota(namespace, requests, limits) + 1e-9);
 }
 
 /** The container with the resources that admission gives it. A pod at the webhook already has them. */

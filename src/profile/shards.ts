@@ -13,6 +13,8 @@ export interface ShardFit {
 /** The share of the unsharded test that is taken for set-up until runs at a second count tell. */
 const GUESSED_SETUP_SHARE = 0.1;
 const RECENT_RUNS_PER_COUNT = 16;
+/** A run that shrinks keeps this many steps, or it would pass for one that was barely sampled and be packed as loosely. */
+const WELL_SAMPLED_STEPS = 30;
 
 export function shardSeconds(fit: ShardFit, shards: number): number {
   return fit.setupSeconds + fit.divisibleSeconds / shards;
@@ -47,7 +49,8 @@ export function atShardCount(runs: readonly Run[], shards: number): readonly Run
       const setupShare = clamp(setupSteps - step, 0, 1);
       return run.stepSeconds * (setupShare + ((1 - setupShare) * recorded) / shards);
     });
-    const steps = clamp(Math.round(sum(stretchSeconds) / run.stepSeconds), 1, MAX_STEPS);
+    const leastSteps = Math.min(run.cpuCores.length, WELL_SAMPLED_STEPS);
+    const steps = clamp(Math.round(sum(stretchSeconds) / run.stepSeconds), leastSteps, MAX_STEPS);
     return { ...run, ...resample(run, stretchSeconds, steps) };
   });
 }

@@ -100,6 +100,8 @@ class Performance {
     for (const node of this.stage.nodes) this.cluster.addNode(node);
     this.proceed();
     this.cluster.play();
+    const [stranded] = this.cluster.livePods();
+    if (stranded) throw new Error(`Pod ${stranded.name} never started`);
   }
 
   private current(): TestRun {
@@ -115,7 +117,7 @@ class Performance {
       nodes: () => nodes,
       healthy: () => true,
     };
-    const snapshot = this.watcher.snapshot(this.engine.outlooks(nowSeconds));
+    const snapshot = this.watcher.snapshot(this.engine, nowSeconds);
     const planning = { admitting, settings: planner, demands: this.demands, snapshot, nowSeconds };
     return finish(planRun(this.current(), planning, { seed, previous, expired: this.stage.timeBox(!previous) }));
   }

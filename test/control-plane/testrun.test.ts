@@ -122,6 +122,8 @@ describe.concurrent('at apply', () => {
     [many(4, { shards: 251 }), {}, /spec.tests: .*at most 1000/],
     [[a], { deadline: 'tomorrow' }, /spec.deadline: .*such as 45m/],
     [[a], { deadline: '2030-02-31T00:00:00Z' }, /spec.deadline/],
+    [[a], { deadline: '2030-01-31T9:00:00Z' }, /spec.deadline: .*such as 45m/],
+    [[a], { deadline: '9999999999h' }, /spec.deadline/],
     [[a], { notBefore: '22:00' }, /spec.notBefore/],
     [[a], { notBefore: '2030-01-02T00:00:00Z', deadline: '2030-01-01T00:00:00Z' }, /spec.deadline: .*after notBefore/],
   ] as [object[], object, RegExp][])('refusal %#: $2', async ([tests, spec, message]) => {
@@ -288,6 +290,10 @@ describe.concurrent('a TestRun', () => {
       runs.create(name, [{ name: 'a', command: UNTIL_TOLD }], { concurrencyGroup: 'main', concurrencyPolicy });
     await push('one');
     await runs.inPhase('one', 'a', 'Running');
+    const typo = { concurrencyGroup: 'main', podTemplate: { spec: { nodeSelecter: {} } } };
+    await runs.create('typo', [{ name: 'a' }], typo);
+    await runs.finished('typo');
+    expect((await runs.get('one')).status!.phase).toBe('Running');
     await push('two');
     await runs.inPhase('two', 'a', 'Running');
     await push('three', 'Replace');
@@ -317,6 +323,21 @@ describe.concurrent('a TestRun', () => {
     expect(await outcome('2h')).toEqual(['node-5', 3, 'OnTrack']);
     expect(await outcome('15m')).toEqual(['node-6', 1, 'OnTrack']);
     expect(await outcome('1m')).toEqual(['node-6', 1, 'Unmeetable']);
+  });
+
+  test('says at once when the runs ahead of it leave no time for its deadline', async () => {
+    await cluster.addNodes(1, { cpu: '4', labels: { use: 'queue' } });
+    const runs = await tenant('queue');
+    await runs.teach('a', [{ seconds: 600, cpu: 3 }]);
+    const names = ['one', 'two', 'three', 'four', 'five'];
+    for (const name of names) {
+      await runs.create(name, [{ name: 'a', command: UNTIL_TOLD, ...cores(3) }], { deadline: '35m' });
+      await runs.when(name, 'a pod', (run) => entry(run, 'a').phase !== 'Pending');
+    }
+    const verdictOf = async (name: string) => condition(await runs.get(name), 'DeadlineMet').reason;
+    await expect
+      .poll(() => Promise.all(names.map(verdictOf)), { timeout: 20_000 })
+      .toEqual(['OnTrack', 'OnTrack', 'OnTrack', 'Unmeetable', 'Unmeetable']);
   });
 
   test('can be planned from the command line, with the profiles, nodes and prices of the cluster', async () => {
@@ -417,4 +438,32 @@ test('a result survives its pod being deleted while the operator is dead', async
   expect((await runs.finished('run')).status.phase).toBe('Succeeded');
   expect(runs.plays()).toHaveLength(2);
   await until('the pod to go', async () => !(await cluster.client.get(PODS, ref)));
+});
+
+test('a new leader keeps reservations and the choice of pools', async () => {
+  await cluster.addNodes(1, { cpu: '4', labels: { use: 'kept' } });
+  await cluster.addNodes(1, { cpu: '4', labels: { use: 'thrifty', speed: 'slow' } });
+  await cluster.addNodes(1, { cpu: '16', labels: { use: 'thrifty', speed: 'fast' } });
+  const [nightly, others, thrifty] = [await tenant('kept'), await tenant('kept'), await tenant('thrifty')];
+  for (const runs of [nightly, thrifty]) await runs.teach('a', [{ seconds: 600, cpu: 3 }]);
+  await others.teach('a', [{ seconds: 3000, cpu: 3 }]);
+  const tests = [{ name: 'a', command: UNTIL_TOLD, ...cores(3) }];
+  await nightly.create('run', tests, { notBefore: toTimestamp(Math.round(Date.now() / 1000) + 1000) });
+  await nightly.when('run', 'a plan', (run) => run.status.predictedFinish);
+  await others.create('run', tests);
+  await others.when('run', 'a wait', (run) => entry(run, 'a').reason === 'Reservation');
+  await thrifty.create('run', [{ ...tests[0], shards: 3 }], { deadline: '8h' });
+  await thrifty.inPhase('run', 'a', 'Running');
+  const started = () => [others, thrifty].map((runs) => runs.plays().length);
+  const before = started();
+  expect(before[1]).toBeLessThan(3);
+
+  const { daemon } = past.operators[0]!;
+  await daemon.stop();
+  await daemon.start();
+  // Once this has run, the new leader has been through the queue.
+  const probe = await tenant();
+  await probe.create('run', [{ name: 'a' }]);
+  await probe.finished('run');
+  expect(started()).toEqual(before);
 });

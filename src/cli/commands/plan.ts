@@ -1,10 +1,12 @@
+import type { V1PodSpec } from '@kubernetes/client-node';
 import type { Command } from 'commander';
+import { parseDuration } from '../../api/duration.ts';
 import { UserError } from '../../api/errors.ts';
 import { plannerSettingsSchema, type PlannerSettings } from '../../api/settings/planner.ts';
 import type { TestRun } from '../../api/testrun.ts';
 import { listed } from '../../engine/pipeline/summary.ts';
 import { ProfileLibrary } from '../../profile/library.ts';
-import { playRun, type Stage } from '../../simulator/pipeline.ts';
+import { type PlayedRun, playRun, type Stage } from '../../simulator/pipeline.ts';
 import { addNodeSizeOptions, choiceOption, integerArgument, numberArgument, repeatedArgument } from '../arguments.ts';
 import { addClusterOptions, type ClusterOptions, connect } from '../cluster.ts';
 import { readTestRun } from '../manifests.ts';
@@ -64,16 +66,42 @@ export function define(command: Command): void {
   addClusterOptions(command, 'one').action(plan);
 }
 
+function withPodSpec(run: TestRun, change: Partial<V1PodSpec>): TestRun {
+  const { podTemplate } = run.spec;
+  return { ...run, spec: { ...run.spec, podTemplate: { ...podTemplate, spec: { ...podTemplate?.spec, ...change } } } };
+}
+
 /** Described nodes have no labels, and stand for whichever nodes the tests ask for. */
 function withoutSelectors(run: TestRun): TestRun {
-  const { tests, podTemplate } = run.spec;
-  const template = { ...podTemplate, spec: { ...podTemplate?.spec, nodeSelector: undefined, affinity: undefined } };
-  const free = tests.map((test) => ({ ...test, nodeSelector: undefined }));
-  return { ...run, spec: { ...run.spec, tests: free, podTemplate: template } };
+  const tests = run.spec.tests.map((test) => ({ ...test, nodeSelector: undefined }));
+  return withPodSpec({ ...run, spec: { ...run.spec, tests } }, { nodeSelector: undefined, affinity: undefined });
+}
+
+function warningsOf({ spec }: TestRun, { plan, pods }: PlayedRun): string[] {
+  const overlong = spec.tests.filter(
+    ({ name, timeout }) =>
+      timeout &&
+      !plan.unprofiled.includes(name) &&
+      pods.some((pod) => pod.entry.name === name && pod.endSeconds - pod.startSeconds > parseDuration(timeout)),
+  );
+  const warnings: string[] = [];
+  if (plan.unprofiled.length > 0)
+    warnings.push(`There is no profile of ${listed(plan.unprofiled)}, so the plan guesses how long they take.`);
+  if (overlong.length > 0)
+    warnings.push(
+      `The timeout of ${listed(overlong.map(({ name }) => name))} is shorter than the test is expected to take.`,
+    );
+  if (spec.podTemplate?.spec?.schedulingGates?.length)
+    warnings.push("The plan takes the template's scheduling gates to be lifted at once.");
+  return warnings;
 }
 
 async function plan(file: string, options: Options, command: Command): Promise<void> {
   const given = await readTestRun(file);
+  if (given.spec.podTemplate?.spec?.nodeName)
+    throw new UserError(
+      'spec.podTemplate.spec.nodeName: such pods bypass every scheduler, so there is nothing to plan',
+    );
   const described =
     ['nodes', 'nodeCpu', 'nodeMemory', 'pool'].some((name) => command.getOptionValueSource(name) === 'cli') ||
     (options.profiles !== undefined && !options.kubeconfig && !options.context);
@@ -105,13 +133,9 @@ async function plan(file: string, options: Options, command: Command): Promise<v
     },
   };
 
-  const played = playRun(run, stage);
-  const { misfit, unprofiled } = played.plan;
-  if (misfit) throw new UserError(misfit);
-  const warnings =
-    unprofiled.length > 0
-      ? [`There is no profile of ${listed(unprofiled)}, so the plan guesses how long they take.`]
-      : [];
+  const played = playRun(withPodSpec(run, { schedulingGates: undefined }), stage);
+  if (played.plan.misfit) throw new UserError(played.plan.misfit);
+  const warnings = warningsOf(run, played);
   for (const warning of warnings) notice(warning);
   const summary = summaryOf(run, played);
   if (options.output === 'json') return printData('json', summary);

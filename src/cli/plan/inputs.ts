@@ -25,6 +25,7 @@ import { notice } from '../output.ts';
 import { findSettings } from '../settings.ts';
 
 const MAX_PROFILES_BYTES = 100 * MEBIBYTE;
+const IF_HISTORY = 'If it is a history, give it a name that ends in .jsonl.';
 export const nodeCountArgument = integerArgument(1, 5000);
 
 /** Nodes that are described on the command line. What is absent comes from the flags for all nodes. */
@@ -83,8 +84,14 @@ export function describedNodes(
 export async function loadProfileFile(path: string, run: TestRun, library: ProfileLibrary): Promise<void> {
   const namespace = run.metadata.namespace!;
   if (/\.(ya?ml|json)$/i.test(path)) {
-    const manifests = (await readManifests(path, MAX_PROFILES_BYTES)).filter(({ kind }) => kind === 'TestProfile');
-    if (manifests.length === 0) throw new UserError(`${nameOf(path)}: holds no object with "kind: TestProfile"`);
+    const all = await readManifests(path, MAX_PROFILES_BYTES).catch((error: unknown) => {
+      throw error instanceof UserError && /\.json$/i.test(path)
+        ? new UserError(`${error.message}. ${IF_HISTORY}`)
+        : error;
+    });
+    const manifests = all.filter(({ kind }) => kind === 'TestProfile');
+    if (manifests.length === 0)
+      throw new UserError(`${nameOf(path)}: holds no object with "kind: TestProfile". ${IF_HISTORY}`);
     for (const manifest of manifests)
       library.set(fromTestProfile({ ...manifest, metadata: { ...manifest.metadata, namespace } }));
     return;

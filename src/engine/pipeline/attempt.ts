@@ -62,7 +62,7 @@ function record(pass: Pass, test: Test, entry: TestStatus, result: Result): Test
   };
   if (result.outcome === 'succeeded') return withCause(ended, 'Succeeded');
   if (result.outcome === 'disrupted') {
-    if (pass.hold && ended.startedAt === undefined) return again({});
+    if ((pass.hold || pass.withdrawn.has(entry.pod!)) && ended.startedAt === undefined) return again({});
     if ((disruptions ?? 0) < MAX_DISRUPTIONS) return again({ disruptions: (disruptions ?? 0) + 1 });
   }
   if ((retried ?? 0) < (test.retries ?? 0)) return again({ retried: (retried ?? 0) + 1 });

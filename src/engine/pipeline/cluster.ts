@@ -3,15 +3,18 @@ import type { Machine, Shape } from '../../planner/pipeline/problem.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { guessRemainingSeconds } from '../../profile/forecast/tracker.ts';
 import { groupBy } from '../../profile/statistics.ts';
-import type { EngineEvent, Outlook } from '../contract.ts';
+import type { EngineEvent, Outlook, Scheduler, Turn } from '../contract.ts';
 
 /** The cluster at one moment, for plans to be made against. */
 export interface Snapshot {
+  takenSeconds: number;
   nodes: readonly NodeView[];
   /** By node: the pods that PAST does not schedule. */
   unmanaged: ReadonlyMap<string, readonly PodView[]>;
-  /** By node. Those booked nowhere are under `undefined`. */
+  /** By node. Those booked nowhere are under `undefined`, in their namespaces' own order. */
   booked: ReadonlyMap<string | undefined, readonly Outlook[]>;
+  /** The tests of advance reservations. */
+  reserved: readonly { outlook: Outlook; turn: Turn }[];
   /** By TestRun uid. */
   byRun: ReadonlyMap<string | undefined, readonly Outlook[]>;
 }
@@ -31,8 +34,13 @@ export class ClusterWatcher {
     else this.unmanaged.delete(pod.uid);
   }
 
-  snapshot(outlooks: readonly Outlook[]): Snapshot {
+  snapshot(engine: Pick<Scheduler, 'outlooks' | 'upcoming' | 'prospect'>, nowSeconds: number): Snapshot {
+    const outlooks = engine.outlooks(nowSeconds);
     return {
+      takenSeconds: nowSeconds,
+      reserved: engine
+        .upcoming()
+        .flatMap((test) => (test.reserved && test.turn ? { outlook: engine.prospect(test), turn: test.turn } : [])),
       nodes: [...this.nodes.values()].filter(({ schedulable }) => schedulable),
       unmanaged: groupBy([...this.unmanaged.values()], ({ node }) => node!),
       booked: groupBy(outlooks, ({ node }) => node),
@@ -54,6 +62,16 @@ function flatShape(pod: PodView, seconds: number, cores: number, memoryBytes: nu
     requestCores: pod.requests.cpuCores,
     memoryBytes,
   };
+}
+
+/** What is left of a managed pod, from its expected start. */
+export function busyOf(outlook: Outlook, nowSeconds: number): Machine['busy'][number] {
+  const startSeconds = Math.max(0, (outlook.startSeconds ?? nowSeconds) - nowSeconds);
+  const ageSeconds = Math.max(0, nowSeconds - (outlook.startSeconds ?? nowSeconds));
+  const seconds = outlook.endSeconds
+    ? outlook.endSeconds - nowSeconds - startSeconds
+    : guessRemainingSeconds(ageSeconds);
+  return { shape: flatShape(outlook.pod, seconds, outlook.meanCpuCores, outlook.peak.memoryBytes), startSeconds };
 }
 
 /** A node as one run's plan sees it: with everything on it but the run's own pods that can still be moved. */
@@ -82,12 +100,7 @@ export function machineOf(
   }
   for (const outlook of booked.get(node.name) ?? []) {
     if (outlook.pod.testRunUid === runUid && !isCommitted(outlook)) continue;
-    const startSeconds = Math.max(0, (outlook.startSeconds ?? nowSeconds) - nowSeconds);
-    const ageSeconds = Math.max(0, nowSeconds - (outlook.startSeconds ?? nowSeconds));
-    const seconds = outlook.endSeconds
-      ? outlook.endSeconds - nowSeconds - startSeconds
-      : guessRemainingSeconds(ageSeconds);
-    busy.push({ shape: flatShape(outlook.pod, seconds, outlook.meanCpuCores, outlook.peak.memoryBytes), startSeconds });
+    busy.push(busyOf(outlook, nowSeconds));
   }
   return { name: node.name, room, busy };
 }

@@ -13,6 +13,8 @@ export interface Refusal extends Cause {
 export interface Prediction {
   /** Absent while some test has no profile, or no node. */
   finishSeconds?: number;
+  /** Some pod cannot start, so the finish is only the soonest possible. */
+  blocked?: boolean;
   /** By test name. */
   startSeconds?: ReadonlyMap<string, number>;
   /** Why the reservation cannot be honoured as asked. */
@@ -28,6 +30,8 @@ export interface Facts {
   results: ReadonlyMap<string, Result>;
   /** Pods that the API server itself has just said are gone. */
   absent: ReadonlySet<string>;
+  /** Pods that a hold has had deleted. The hold may be over by the time that they are seen to go. */
+  withdrawn: ReadonlySet<string>;
   /** By test name. */
   refusals: ReadonlyMap<string, Refusal>;
   standing: Standing;

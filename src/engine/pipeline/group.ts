@@ -23,6 +23,16 @@ function hasStarted({ status }: TestRun): boolean {
   return status?.startedAt !== undefined;
 }
 
+/** Waits that say nothing against a run, and that the older runs may be the cause of. */
+const BLAMELESS_WAITS = new Set(['Quota', 'ConcurrencyGroup', 'Suspended']);
+
+/** A template is checked only when it becomes a pod, so a run takes the place of others once it has one. */
+function isViable(run: TestRun): boolean {
+  const { phase, tests = [] } = run.status!;
+  if (phase === 'Cancelled') return false;
+  return hasStarted(run) || tests.some((test) => test.phase === 'Waiting' || BLAMELESS_WAITS.has(test.reason ?? ''));
+}
+
 /** Only runs that the operator has accepted count, so that one with a mistake in it cancels nothing. */
 export function standingOf(run: TestRun, group: readonly TestRun[], nowSeconds: number): Standing {
   const others = group.filter(
@@ -31,6 +41,7 @@ export function standingOf(run: TestRun, group: readonly TestRun[], nowSeconds: 
   const successor = others.find(
     (other) =>
       isNewer(other, run) &&
+      isViable(other) &&
       notBeforeSecondsOf(other) <= nowSeconds &&
       (other.spec.concurrencyPolicy !== 'Replace' || !hasStarted(run)),
   );

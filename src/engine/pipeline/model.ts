@@ -19,19 +19,20 @@ import { chooseShards, openingsOf } from '../../planner/pipeline/shards.ts';
 import { sketch } from '../../planner/pipeline/sketch.ts';
 import { admitTest, type Admitting } from '../../pods/admit.ts';
 import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
-import { nodesWithinQuota } from '../../pods/namespace-limits.ts';
+import { nodesWithinQuota, podsWithinQuota } from '../../pods/namespace-limits.ts';
 import { viewPod } from '../../pods/pod.ts';
 import { queryOf } from '../../pods/query.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import type { ProfileLibrary } from '../../profile/library.ts';
 import type { Evidence, EvidenceQuery } from '../../profile/run.ts';
-import { groupBy, sum } from '../../profile/statistics.ts';
+import { clamp, groupBy, sum } from '../../profile/statistics.ts';
 import type { Outlook } from '../contract.ts';
+import { backlogFor } from './backlog.ts';
 import { isCommitted, machineOf, type Snapshot } from './cluster.ts';
 import { costOf } from './cost.ts';
 import { buildPod, podNameOf } from './pod.ts';
 import { entriesOf, split } from './reconcile.ts';
-import { inOrderOfNeeds, mostShardsOf, notBeforeSecondsOf, originSecondsOf } from './spec.ts';
+import { inOrderOfNeeds, mostShardsOf, notBeforeSecondsOf } from './spec.ts';
 
 /** All that a plan is made from, besides the TestRun. */
 export interface Planning {
@@ -54,6 +55,8 @@ export interface TestModel extends Sample {
   test: Test;
   /** The entries that are its task's jobs. */
   waiting: TestStatus[];
+  /** False if no node matches its selectors and tolerations. */
+  hasNode: boolean;
   /** False if no node could take it. It is then planned as if one would be added, so that its order is still known. */
   placeable: boolean;
   /** A late end over the median one, on the kind of node where that is most. */
@@ -67,6 +70,7 @@ export interface Model {
   /** By the problem's pool index. */
   pools: string[];
   priced: boolean;
+  mayUseFewerShards: boolean;
   /** How many of the largest nodes the namespace's quota could fill. */
   mostNodes: number;
 }
@@ -102,6 +106,7 @@ function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeK
   const { snapshot, settings, nowSeconds } = planning;
   const selectors = new Map(run.spec.tests.map((test) => [JSON.stringify(test.nodeSelector), test]));
   const constraints = [...selectors.values()].map((test) => constraintsOf(buildPod(run, test, { name: '' }).spec));
+  const withBacklog = yield* backlogFor(run, snapshot, settings, nowSeconds);
   const kinds = new Map<string, NodeKind & { machines: Machine[] }>();
   for (const [index, node] of snapshot.nodes.entries()) {
     if (index % 16 === 0) yield;
@@ -110,7 +115,7 @@ function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeK
     if (!pools.includes(node.pool)) pools.push(node.pool);
     const key = JSON.stringify([node.pool, node.nodeClass, eligible]);
     if (!kinds.has(key)) kinds.set(key, { pool: pools.indexOf(node.pool), machines: [], node });
-    kinds.get(key)!.machines.push(machineOf(node, snapshot, settings, run.metadata.uid!, nowSeconds));
+    kinds.get(key)!.machines.push(withBacklog(machineOf(node, snapshot, settings, run.metadata.uid!, nowSeconds)));
   }
   // A run has no use for more machines of a kind than it has pods, so the least busy will do.
   const most = sum(run.spec.tests.map(mostShardsOf));
@@ -135,7 +140,7 @@ function optionOf(
   return { shape, cost: costOf(node, admitting.settings.pools, shape, secondsOf(shape)) ?? 0, overrun: late / median };
 }
 
-/** `rivals` tests, this one included, choose their counts for the same room. */
+/** `rivals` tests, this one included, choose their counts for the same room and the same quota. */
 function autoShardsOf(
   run: TestRun,
   test: Test,
@@ -147,7 +152,8 @@ function autoShardsOf(
   const sample = sampleOf(run, test, undefined, planning);
   const { query, demand } = sample;
   const machines = kinds.flatMap((kind) => (optionOf(sample, kind, planning) ? kind.machines : []));
-  const most = mostShardsOf(test);
+  const allowed = podsWithinQuota(planning.admitting.limits(query.namespace), sample.pod);
+  const most = clamp(Math.floor(allowed / rivals), 1, mostShardsOf(test));
   if (machines.length === 0) return most;
   const openings = openingsOf(machines, sketch(demand, 1, planning.settings), readySeconds, most * rivals);
   const { durationSeconds } = demand.forecast;
@@ -155,20 +161,6 @@ function autoShardsOf(
   const last = library.get(query.namespace, query.key)?.runs.at(-1);
   const own = openings.filter((_, index) => index % rivals === 0);
   return chooseShards(library.shardFit(query) ?? guess, own, last && (last.shards ?? 1));
-}
-
-/** A run with no claim to go first starts after the older pods that wait for the same nodes in its namespace. */
-function releaseSecondsOf(run: TestRun, tests: readonly TestModel[], { snapshot, nowSeconds }: Planning): number {
-  const { metadata, spec, status } = run;
-  let seconds = Math.max(nowSeconds, notBeforeSecondsOf(run));
-  if (spec.deadline || spec.notBefore || status?.startedAt) return seconds - nowSeconds;
-  const keys = new Set(tests.map(({ pod }) => pod.constraints.key));
-  const originSeconds = originSecondsOf(run);
-  for (const { pod, startSeconds = 0 } of snapshot.booked.get(undefined) ?? []) {
-    const isAhead = pod.namespace === metadata.namespace && pod.createdSeconds < originSeconds;
-    if (isAhead && keys.has(pod.constraints.key)) seconds = Math.max(seconds, startSeconds);
-  }
-  return seconds - nowSeconds;
 }
 
 /** When an entry that has started, or is about to, is expected to end. Undefined for one that is still to be planned. */
@@ -184,7 +176,8 @@ function depthsOf(ordered: readonly Test[]): Map<string, number> {
   return depths;
 }
 
-export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
+/** Tests with `shards: auto` get `shardShare` of the count that would finish soonest. */
+export function* modelOf(run: TestRun, planning: Planning, shardShare = 1): Work<Model> {
   const { snapshot, settings, nowSeconds } = planning;
   const pools: string[] = [];
   const kinds = yield* kindsOf(run, pools, planning);
@@ -205,7 +198,7 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     const readySeconds = Math.max(0, notBeforeSecondsOf(run) - nowSeconds, ...needs.map((need) => roughEnds[need]!));
     const rivals = rivalsAt.get(depths.get(test.name))?.length ?? 1;
     const entries = isUnsplit(test)
-      ? split(test.name, autoShardsOf(run, test, kinds, planning, { readySeconds, rivals }))
+      ? split(test.name, Math.ceil(shardShare * autoShardsOf(run, test, kinds, planning, { readySeconds, rivals })))
       : stored.get(test.name)!.filter(({ phase }) => !isFinal(phase));
     const sample = sampleOf(run, test, entries[0]!.shards, planning);
     const ends = entries.map((entry) => endSecondsOf(entry, outlooks.get(podNameOf(run, entry)), sample.demand));
@@ -215,7 +208,8 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     if (!placeable) options.push({ shape: sketch(sample.demand, 1, settings), cost: 0, overrun: 1 });
     const overrun = Math.max(1, ...options.map((option) => option?.overrun ?? 1));
     const busyUntilSeconds = Math.max(0, ...ends.map((end = 0) => end - nowSeconds));
-    tests.push({ ...sample, test, waiting, placeable, overrun });
+    const hasNode = kinds.some(({ node }) => isEligible(node, sample.pod.constraints));
+    tests.push({ ...sample, test, waiting, hasNode, placeable, overrun });
     tasks.push({ needs, jobs: waiting.length, busyUntilSeconds, options });
     roughEnds.push(Math.max(busyUntilSeconds, waiting.length && readySeconds + sample.demand.forecast.durationSeconds));
     yield;
@@ -227,10 +221,11 @@ export function* modelOf(run: TestRun, planning: Planning): Work<Model> {
     problem: {
       tasks,
       kinds: tests.every(({ placeable }) => placeable) ? kinds : [...kinds, imagined],
-      releaseSeconds: releaseSecondsOf(run, tests, planning),
+      releaseSeconds: Math.max(0, notBeforeSecondsOf(run) - nowSeconds),
     },
     tests,
     pools,
+    mayUseFewerShards: tests.some(({ test, waiting }) => isUnsplit(test) && waiting.length > 1),
     mostNodes: nodesWithinQuota(planning.admitting.limits(run.metadata.namespace!), largest),
     priced: tasks.some(({ options }) => options.some((option) => option?.cost)),
   };

@@ -9,8 +9,9 @@ import { seededRandom } from '../../planner/random.ts';
 import type { Placement } from '../../planner/pipeline/schedule.ts';
 import { search } from '../../planner/pipeline/search.ts';
 import type { PodView } from '../../pods/views.ts';
-import { sum } from '../../profile/statistics.ts';
-import type { Advice, Upcoming } from '../contract.ts';
+import { clamp, sum } from '../../profile/statistics.ts';
+import type { Advice, Turn, Upcoming } from '../contract.ts';
+import { turnOf } from './backlog.ts';
 import type { Prediction } from './facts.ts';
 import { modelOf, type Model, type Planning } from './model.ts';
 import { STALLING_REASONS } from './observe.ts';
@@ -46,7 +47,10 @@ export interface Plan {
   unprofiled: string[];
   /** Names the field of a test that no node can take. */
   misfit?: string;
+  /** No node matches that test at all, as in a pool that is scaled to zero. */
+  lacksNode: boolean;
   mostNodes: number;
+  turn: Turn;
   /** Some pod is refused or cannot start, so there is no telling when the rest will come. */
   blocked: boolean;
 }
@@ -64,9 +68,14 @@ const RESERVE = 1.1;
 const UNTRUSTED_OVERRUN = 2;
 /** Pools this close in time and cost are as good as each other. */
 const AS_GOOD = 1.02;
-const BLOCKING_REASONS: ReadonlySet<string> = new Set([...STALLING_REASONS, 'Quota', 'PodNotCreated']);
+const BLOCKING_REASONS: ReadonlySet<string> = new Set([...STALLING_REASONS, 'Quota', 'PodNotCreated', 'Gated']);
 const MIN_LIFE_SECONDS = 2;
 const LIFE_SECONDS = 30;
+const MISFIT_LIFE_SECONDS = 10;
+/** A plan for a run that starts much later. */
+const MAX_LIFE_SECONDS = 120;
+/** Of runs with much the same slack, the one that is planned first stays first. */
+const TIE_BREAK_SHARE = 0.001;
 
 /** How many times its planned length the rest of the run must be allowed, to be safe. */
 function cautionOf({ problem, tests }: Model): number {
@@ -101,8 +110,9 @@ function misfitOf(run: TestRun, { tests }: Model): string | undefined {
   if (!misfit) return undefined;
   const { requests, peakMemoryBytes } = misfit.demand;
   const size = `cpu ${formatCpu(requests.cpuCores)} and memory ${formatMemory(peakMemoryBytes)}`;
-  const field = `spec.tests[${run.spec.tests.indexOf(misfit.test)}]`;
-  return `${field} (${misfit.test.name}) needs ${size}, and no node that it may run on has that much`;
+  const field = `spec.tests[${run.spec.tests.indexOf(misfit.test)}] (${misfit.test.name})`;
+  if (!misfit.hasNode) return `${field} has no schedulable node that matches its selectors and tolerations`;
+  return `${field} needs ${size}, and no node that it may run on has that much`;
 }
 
 function isBlocked({ status }: TestRun): boolean {
@@ -113,27 +123,52 @@ function signatureOf(run: TestRun): string {
   const { metadata, status } = run;
   const tests = status?.tests ?? [];
   const ended = sum(tests.map(({ phase, attempt = 0 }) => attempt + Number(isFinal(phase))));
-  return `${metadata.generation}/${ended}/${tests.filter(({ phase }) => phase === 'Running').length}/${isBlocked(run)}`;
+  const count = (wanted: TestStatus['phase']): number => tests.filter(({ phase }) => phase === wanted).length;
+  return [metadata.generation, ended, count('Waiting'), count('Running'), isBlocked(run)].join('/');
+}
+
+/** When the rest must be planned to end, for the run to be safe. Undefined where there is no deadline, or no telling. */
+function targetSecondsOf(run: TestRun, model: Model, nowSeconds: number): number | undefined {
+  const deadlineSeconds = deadlineSecondsOf(run);
+  if (deadlineSeconds === undefined || model.tests.some(({ evidence, placeable }) => !evidence || !placeable))
+    return undefined;
+  const { releaseSeconds } = model.problem;
+  const spanSeconds = deadlineSeconds - nowSeconds - releaseSeconds;
+  return releaseSeconds + Math.min(spanSeconds, spanSeconds / cautionOf(model));
+}
+
+/** Each shard pays for set-up again, and many may not fit the cheap pool. So with time in hand, fewer are tried. */
+function* cheapestModel(run: TestRun, planning: Planning, options: PlanOptions): Work<Model> {
+  let model = yield* modelOf(run, planning);
+  if (!model.priced || !model.mayUseFewerShards) return model;
+  let best = { model, cost: Infinity };
+  for (let share = 1 / 2; ; share /= 2) {
+    const targetSeconds = targetSecondsOf(run, model, planning.nowSeconds);
+    if (targetSeconds === undefined) break;
+    const { schedule } = yield* search(model.problem, { random: () => 0, expired: () => true, targetSeconds });
+    if (schedule.finishSeconds <= targetSeconds && schedule.cost < best.cost) best = { model, cost: schedule.cost };
+    if (!model.mayUseFewerShards || options.expired()) break;
+    model = yield* modelOf(run, planning, share);
+  }
+  return best.model;
 }
 
 /** Plans what is left of a valid TestRun that has not finished. */
 export function* planRun(run: TestRun, planning: Planning, options: PlanOptions): Work<Plan> {
   const { nowSeconds } = planning;
-  const model = yield* modelOf(run, planning);
+  const model = yield* cheapestModel(run, planning, options);
   const { problem, tests } = model;
   const unprofiled = tests.filter(({ evidence }) => !evidence).map(({ test }) => test.name);
   const misfit = misfitOf(run, model);
   const deadlineSeconds = deadlineSecondsOf(run);
-  const spanSeconds = (deadlineSeconds ?? NaN) - nowSeconds - problem.releaseSeconds;
-  const targetSeconds = problem.releaseSeconds + Math.min(spanSeconds, spanSeconds / cautionOf(model));
-  const informed = deadlineSeconds !== undefined && unprofiled.length === 0 && !misfit;
+  const targetSeconds = targetSecondsOf(run, model, nowSeconds);
   const entries = tests.flatMap(({ waiting }) => waiting);
   const names = entries.map((entry) => podNameOf(run, entry));
   const { previous } = options;
   const { schedule, taskOf, paths, lowerBoundSeconds } = yield* search(problem, {
     random: seededRandom(options.seed ?? 1),
     expired: () => options.expired(),
-    targetSeconds: informed && model.priced ? targetSeconds : undefined,
+    targetSeconds: model.priced ? targetSeconds : undefined,
     hints:
       previous &&
       entries.map(({ name }, job) => {
@@ -143,7 +178,7 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
   });
 
   const reserved = notBeforeSecondsOf(run) > toSeconds(run.metadata.creationTimestamp!);
-  const slackSeconds = deadlineSeconds === undefined ? 0 : targetSeconds - schedule.finishSeconds;
+  const caution = cautionOf(model);
   // Once the run is under way, room kept for a test could keep out the very tests that it needs.
   const mayReserve = (task: number): boolean =>
     nowSeconds < notBeforeSecondsOf(run) || problem.tasks[task]!.needs.every((need) => problem.tasks[need]!.jobs === 0);
@@ -151,10 +186,14 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
     const startSeconds = nowSeconds + placement.startSeconds;
     // Measured along the plan, so that the engine's longest-first order is the order that the search found.
     const advice: Advice = { remainingPathSeconds: schedule.finishSeconds - placement.startSeconds };
-    if (deadlineSeconds !== undefined || reserved) advice.latestStartSeconds = startSeconds + slackSeconds;
-    if (informed && model.pools.length > 1) {
+    if (deadlineSeconds !== undefined) {
+      const tieSeconds = TIE_BREAK_SHARE * placement.startSeconds;
+      advice.latestStartSeconds = deadlineSeconds - caution * advice.remainingPathSeconds + tieSeconds;
+    } else if (reserved) advice.latestStartSeconds = startSeconds;
+    if (targetSeconds !== undefined && model.pools.length > 1) {
       const { pools, gainSeconds } = poolsFor(model, taskOf[job]!, placement);
-      const spareSeconds = (deadlineSeconds - nowSeconds - targetSeconds) / 2;
+      const slackSeconds = targetSeconds - schedule.finishSeconds;
+      const spareSeconds = (deadlineSeconds! - nowSeconds - targetSeconds) / 2;
       advice.pools = pools;
       advice.poolsUntilSeconds = startSeconds + Math.max(gainSeconds, slackSeconds + spareSeconds);
     }
@@ -183,7 +222,9 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
     criticalPath: paths.critical.map((task) => tests[task]!.test.name),
     unprofiled,
     misfit,
+    lacksNode: tests.find(({ placeable }) => !placeable)?.hasNode === false,
     mostNodes: model.mostNodes,
+    turn: turnOf(run),
     blocked: isBlocked(run),
   };
 }
@@ -192,10 +233,8 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
 export function replanSeconds(plan: Plan, run: TestRun): number {
   if (plan.signature !== signatureOf(run)) return plan.madeSeconds + MIN_LIFE_SECONDS;
   const aheadSeconds = notBeforeSecondsOf(run) - plan.madeSeconds;
-  return (
-    plan.madeSeconds +
-    (aheadSeconds > 0 ? Math.min(aheadSeconds, Math.max(LIFE_SECONDS, aheadSeconds / 10)) : LIFE_SECONDS)
-  );
+  const lifeSeconds = plan.misfit ? MISFIT_LIFE_SECONDS : clamp(aheadSeconds / 10, LIFE_SECONDS, MAX_LIFE_SECONDS);
+  return plan.madeSeconds + (aheadSeconds > 0 ? Math.min(aheadSeconds, lifeSeconds) : lifeSeconds);
 }
 
 /** The planned pods that do not exist yet. Neither room nor new nodes are kept waiting for a run that is blocked. */
@@ -203,11 +242,18 @@ export function upcomingOf(plan: Plan, exists: (podName: string) => boolean): Up
   if (plan.blocked) return [];
   return [...plan.pods.values()]
     .filter(({ pod }) => !exists(pod.name))
-    .map(({ pod, startSeconds, reserved }) => ({ pod, startSeconds, reserved, mostNodes: plan.mostNodes }));
+    .map(({ pod, startSeconds, reserved }) => ({
+      pod,
+      startSeconds,
+      reserved,
+      mostNodes: plan.mostNodes,
+      turn: plan.turn,
+    }));
 }
 
-export function predictionOf({ misfit, unprofiled, finishSeconds, tests }: Plan): Prediction {
-  if (misfit) return { reservationFault: `spec.notBefore: cannot reserve room, as ${misfit}.` };
-  if (unprofiled.length > 0) return {};
-  return { finishSeconds, startSeconds: new Map([...tests].map(([name, { startSeconds }]) => [name, startSeconds])) };
+export function predictionOf({ misfit, lacksNode, unprofiled, finishSeconds, tests, blocked }: Plan): Prediction {
+  if (misfit && !lacksNode) return { reservationFault: `spec.notBefore: cannot reserve room, as ${misfit}.` };
+  if (misfit || unprofiled.length > 0) return {};
+  const startSeconds = new Map([...tests].map(([name, planned]) => [name, planned.startSeconds]));
+  return { finishSeconds, startSeconds, blocked };
 }

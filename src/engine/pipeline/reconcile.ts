@@ -1,6 +1,6 @@
 import { toSeconds } from '../../api/duration.ts';
 import { isFinal, type TestRunStatus, type TestStatus } from '../../api/testrun-status.ts';
-import type { Test } from '../../api/testrun.ts';
+import { NOT_A_TIME, type Test } from '../../api/testrun.ts';
 import { followPod, startAttempt, steady, wakeAt, withCause, type Pass } from './attempt.ts';
 import type { Decision, Facts, Step } from './facts.ts';
 import type { Cause, TestPod } from './observe.ts';
@@ -14,6 +14,7 @@ export function holdOf({
   nowSeconds,
 }: Pick<Facts, 'run' | 'standing' | 'nowSeconds'>): Cause | undefined {
   if (run.spec.suspend) return { reason: 'Suspended', message: 'The TestRun is suspended.' };
+  if (notBeforeSecondsOf(run) === Infinity) return { reason: 'InvalidSpec', message: `spec.notBefore: ${NOT_A_TIME}.` };
   if (nowSeconds < notBeforeSecondsOf(run))
     return { reason: 'NotBefore', message: `The TestRun starts at ${run.spec.notBefore}.` };
   if (standing.behind)
@@ -94,7 +95,7 @@ function tidy(pass: Pass, entries: readonly TestStatus[]): void {
 function nextStatus(pass: Pass): TestRunStatus {
   const { metadata, spec, status } = pass.run;
   if (status && isFinal(status.phase)) return { ...status, observedGeneration: metadata.generation! };
-  // What could be faulty cannot be changed, so once is enough.
+  // A run that was accepted is not failed for an edit. Its times are checked where they are read.
   const fault = status?.tests ? undefined : faultOf(spec);
   return fault ? invalidStatus(pass, fault) : summarise(pass, advanceAll(pass));
 }

@@ -112,9 +112,14 @@ export function suiteOf({ metadata, spec }: TestRun): string | undefined {
   return spec.suite ?? metadata.generateName?.replace(/[-.]+$/, '') ?? metadata.name;
 }
 
-/** Compare this, and never the creation time, with the present: the API server's clock may be ahead of ours. */
+/**
+ * Compare this, and never the creation time, with the present: the API server's clock may be ahead of ours. Infinity for a
+ * time that the API server takes and that cannot be read.
+ */
 export function notBeforeSecondsOf({ spec }: TestRun): number {
-  return spec.notBefore ? toSeconds(spec.notBefore) : -Infinity;
+  if (!spec.notBefore) return -Infinity;
+  const seconds = toSeconds(spec.notBefore);
+  return Number.isNaN(seconds) ? Infinity : seconds;
 }
 
 /** When the run was first free to start. */
@@ -122,8 +127,11 @@ export function originSecondsOf(run: TestRun): number {
   return Math.max(toSeconds(run.metadata.creationTimestamp!), notBeforeSecondsOf(run));
 }
 
+/** Undefined also for a deadline that cannot be read, which an edit can bring past an older CRD. */
 export function deadlineSecondsOf({ metadata, spec }: TestRun): number | undefined {
   if (spec.deadline === undefined) return undefined;
-  if (!DURATION_PATTERN.test(spec.deadline)) return toSeconds(spec.deadline);
-  return toSeconds(spec.notBefore ?? metadata.creationTimestamp!) + parseDuration(spec.deadline);
+  const seconds = DURATION_PATTERN.test(spec.deadline)
+    ? toSeconds(spec.notBefore ?? metadata.creationTimestamp!) + parseDuration(spec.deadline)
+    : toSeconds(spec.deadline);
+  return Number.isNaN(new Date(1000 * seconds).getTime()) ? undefined : seconds;
 }

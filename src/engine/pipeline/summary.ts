@@ -1,5 +1,6 @@
 import { toSeconds, toTimestamp } from '../../api/duration.ts';
 import { isFinal, type Condition, type TestRunStatus, type TestStatus } from '../../api/testrun-status.ts';
+import { NOT_A_DEADLINE } from '../../api/testrun.ts';
 import { clip, steady, wakeAt, type Pass } from './attempt.ts';
 import { arrivalOf } from './group.ts';
 import { STALLING_REASONS, type Cause } from './observe.ts';
@@ -67,9 +68,15 @@ function headline(pass: Pass, phase: Phase, tests: readonly TestStatus[]): Cause
   return causeOf(having('Waiting')[0] ?? having('Pending').find(({ reason }) => reason !== 'Needs') ?? tests[0]!);
 }
 
+function predictedSeconds({ prediction }: Pass): number | undefined {
+  return prediction?.blocked ? undefined : prediction?.finishSeconds;
+}
+
 function deadlineVerdict(pass: Pass, phase: Phase, tests: readonly TestStatus[]): Verdict | undefined {
   const deadlineSeconds = deadlineSecondsOf(pass.run);
-  if (deadlineSeconds === undefined || phase === 'Cancelled') return undefined;
+  if (pass.run.spec.deadline === undefined || phase === 'Cancelled') return undefined;
+  if (deadlineSeconds === undefined)
+    return { status: 'Unknown', reason: 'InvalidSpec', message: `spec.deadline: ${NOT_A_DEADLINE}. It is ignored.` };
   const deadline = `spec.deadline (${toTimestamp(deadlineSeconds)})`;
   if (isFinal(phase)) {
     const endSeconds = Math.max(...tests.map(({ finishedAt }) => (finishedAt ? toSeconds(finishedAt) : 0)));
@@ -81,23 +88,28 @@ function deadlineVerdict(pass: Pass, phase: Phase, tests: readonly TestStatus[])
   if (pass.nowSeconds >= deadlineSeconds)
     return { status: 'False', reason: 'Passed', message: `${deadline} has passed. ${goesOn}` };
   wakeAt(pass, deadlineSeconds);
-  const finishSeconds = pass.prediction?.finishSeconds;
-  if (finishSeconds === undefined)
-    return { status: 'Unknown', reason: 'NoPrediction', message: 'The run is held, or a test has no profile or node.' };
-  return finishSeconds > deadlineSeconds
-    ? { status: 'False', reason: 'Unmeetable', message: `No plan meets ${deadline}. ${goesOn}` }
+  if ((pass.prediction?.finishSeconds ?? 0) > deadlineSeconds)
+    return { status: 'False', reason: 'Unmeetable', message: `No plan meets ${deadline}. ${goesOn}` };
+  return predictedSeconds(pass) === undefined
+    ? {
+        status: 'Unknown',
+        reason: 'NoPrediction',
+        message: 'The run is held, or a test has no profile or node, or cannot start.',
+      }
     : { status: 'Unknown', reason: 'OnTrack', message: `The plan meets ${deadline}.` };
 }
 
 function stalledVerdict({ hold, prediction }: Pass, tests: readonly TestStatus[]): Verdict | undefined {
   const stalled = tests.find(({ reason }) => STALLING_REASONS.has(reason ?? ''));
   if (stalled) return { status: 'True', ...causeOf(stalled) };
+  if (hold?.reason === 'InvalidSpec') return { status: 'True', ...hold };
   const message = hold?.reason === 'NotBefore' && prediction?.reservationFault;
   return message ? { status: 'True', reason: 'ReservationTooLarge', message } : undefined;
 }
 
 export function summarise(pass: Pass, tests: TestStatus[]): TestRunStatus {
-  const { run, prediction } = pass;
+  const { run } = pass;
+  const finishSeconds = predictedSeconds(pass);
   const startedAt = run.status?.startedAt ?? tests.flatMap((test) => test.startedAt ?? []).sort()[0];
   const phase = phaseOf(pass, tests, startedAt !== undefined);
   const finished = isFinal(phase);
@@ -109,9 +121,9 @@ export function summarise(pass: Pass, tests: TestStatus[]): TestRunStatus {
     arrival: run.spec.concurrencyGroup && arrivalOf(run),
     startedAt,
     predictedFinish:
-      finished || phase === 'Suspended'
+      finished || phase === 'Suspended' || finishSeconds === undefined
         ? undefined
-        : steady(run.status?.predictedFinish, prediction?.finishSeconds, originSecondsOf(run)),
+        : steady(run.status?.predictedFinish, finishSeconds, originSecondsOf(run)),
     finishedAt: finished ? now(pass) : undefined,
     conditions: conditionsOf(pass, {
       Finished: { status: finished ? 'True' : 'False', ...cause },

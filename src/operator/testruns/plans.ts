@@ -50,15 +50,25 @@ export class Plans {
     context.onEvent((event) => this.cluster.apply(event));
   }
 
-  /** Waits for the first plan of a spec, so that no pod is made without its advice. Later ones end with `onReplan`. */
-  async planOf(run: TestRun, pods: () => PodView[], onReplan: () => void): Promise<Plan | undefined> {
+  /**
+   * Waits for the first plan of a spec, so that no pod is made without its advice. Later ones end with `onReplan`.
+   * `latestSeconds`, on the monotonic clock, can cut the first search short.
+   */
+  async planOf(
+    run: TestRun,
+    pods: () => PodView[],
+    onReplan: () => void,
+    latestSeconds = Infinity,
+  ): Promise<Plan | undefined> {
     const uid = run.metadata.uid!;
     const known = this.tracked.get(uid);
     if (!known || known.run.metadata.generation !== run.metadata.generation) {
       if (!run.status?.tests && faultOf(run.spec)) return undefined;
       const tracked: Tracked = { run, pods, queued: false };
       this.tracked.set(uid, tracked);
-      await this.plan(tracked);
+      await this.plan(tracked, latestSeconds);
+      // The next run's plan must see what this one has reserved.
+      if (run.spec.notBefore) this.snapshot = undefined;
       return tracked.plan;
     }
     known.run = run;
@@ -87,13 +97,14 @@ export class Plans {
     if (this.tracked.delete(testRunUid)) this.context.send({ type: 'upcoming', testRunUid, tests: [] });
   }
 
-  private async plan(tracked: Tracked): Promise<void> {
+  private async plan(tracked: Tracked, latestSeconds = Infinity): Promise<void> {
     const { settings, adoption, log } = this.context;
     const { run } = tracked;
     const testRunUid = run.metadata.uid!;
     const isWanted = (): boolean => this.tracked.get(testRunUid) === tracked && !this.signal.aborted;
     if (!isWanted()) return;
-    const untilSeconds = monotonicSeconds() + (tracked.plan ? REPLAN_TIME_BOX_SECONDS : TIME_BOX_SECONDS);
+    const boxSeconds = tracked.plan ? REPLAN_TIME_BOX_SECONDS : TIME_BOX_SECONDS;
+    const untilSeconds = Math.min(latestSeconds, monotonicSeconds() + boxSeconds);
     try {
       const planning = {
         admitting: adoption,
@@ -119,7 +130,7 @@ export class Plans {
   private currentSnapshot(): Snapshot {
     const begunSeconds = monotonicSeconds();
     if (this.snapshot && begunSeconds < this.snapshot.untilSeconds) return this.snapshot.value;
-    const value = this.cluster.snapshot(this.context.engine.outlooks(this.context.nowSeconds()));
+    const value = this.cluster.snapshot(this.context.engine, this.context.nowSeconds());
     this.snapshot = { value, untilSeconds: begunSeconds + (monotonicSeconds() - begunSeconds) / SNAPSHOT_SHARE };
     return value;
   }

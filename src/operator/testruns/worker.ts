@@ -47,6 +47,7 @@ export class RunWorker {
   private readonly shared: Shared;
   private readonly uid: string;
   private readonly results = new Map<string, Result>();
+  private readonly withdrawn = new Set<string>();
   private readonly refusals = new Map<string, Refusal>();
   private readonly views = new WeakMap<V1Pod, PodView>();
   /** As last written, until the cache catches up. */
@@ -75,17 +76,13 @@ export class RunWorker {
 
   /** Resolves to the seconds until the next call is due. */
   async sync(cached: TestRun, podsNow: () => V1Pod[], standingOf: (run: TestRun) => Standing): Promise<number> {
-    const { context, plans, wake } = this.shared;
+    const { context } = this.shared;
     if (monotonicSeconds() < this.restUntilSeconds) return this.restUntilSeconds - monotonicSeconds();
     const versionOf = (run?: TestRun): number => Number(run?.metadata.resourceVersion ?? 0);
     if (versionOf(this.written) <= versionOf(cached)) this.written = undefined;
     const run = this.written ?? cached;
     const standing = standingOf(run);
-
-    const hold = holdOf({ run, standing, nowSeconds: context.nowSeconds() });
-    const active = !isFinal(run.status?.phase) && !standing.supersededBy && (!hold || hold.reason === 'NotBefore');
-    if (!active) plans.forget(this.uid);
-    const plan = active ? await plans.planOf(run, () => podsNow().map((pod) => this.view(pod)), wake) : undefined;
+    const plan = await this.plan(run, podsNow, standing);
 
     const decision = await this.decide(run, podsNow(), standing, plan);
     const changes = changesOf(run.status, decision.status);
@@ -109,6 +106,20 @@ export class RunWorker {
     return nextSeconds;
   }
 
+  /** Undefined for a run that has ended, or that waits for no set time. */
+  async plan(
+    run: TestRun,
+    podsNow: () => V1Pod[],
+    standing: Standing,
+    untilSeconds?: number,
+  ): Promise<Plan | undefined> {
+    const { context, plans, wake } = this.shared;
+    const hold = holdOf({ run, standing, nowSeconds: context.nowSeconds() });
+    if (isFinal(run.status?.phase) || standing.supersededBy || (hold && hold.reason !== 'NotBefore'))
+      return void plans.forget(this.uid);
+    return plans.planOf(run, () => podsNow().map((pod) => this.view(pod)), wake, untilSeconds);
+  }
+
   private view(pod: V1Pod): PodView {
     if (!this.views.has(pod)) this.views.set(pod, this.shared.context.viewPod(pod));
     return this.views.get(pod)!;
@@ -128,6 +139,7 @@ export class RunWorker {
       pods,
       results: this.results,
       absent,
+      withdrawn: this.withdrawn,
       refusals: this.refusals,
       standing,
       prediction: plan && predictionOf(plan),
@@ -182,6 +194,7 @@ export class RunWorker {
       .sort((a, b) => retrySeconds(a) - retrySeconds(b) || startSeconds(a) - startSeconds(b));
     let refused = 0;
     await forEachOf([...steps.filter((step) => step.type !== 'create'), ...creates], async (step) => {
+      if (step.type === 'withdraw') this.withdrawn.add(step.pod.name);
       if (step.type !== 'create') await takeStep(this.shared.context, run, step);
       else if (refused < REFUSALS_PER_PASS && (await this.create(run, step)) === 'refused') refused++;
     });

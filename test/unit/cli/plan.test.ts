@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { define } from '../../../src/cli/commands/plan.ts';
 import { readTestRun } from '../../../src/cli/manifests.ts';
@@ -46,6 +46,14 @@ test('prints when and where, the critical path, the cost, a bound and the verdic
   `);
 });
 
+test('plans past scheduling gates, and warns of them and of a timeout that is too short', async () => {
+  const warnings = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  const run = `${RUN.replace('unit,', 'unit, timeout: 10s,')}  podTemplate: { spec: { schedulingGates: [{ name: a }] } }`;
+  expect(await plan(run, '--profiles', history)).toMatch(/Finish: +2m30s/);
+  expect(warnings.mock.calls.join('')).toMatch(/timeout of unit is shorter.*scheduling gates/s);
+  warnings.mockRestore();
+});
+
 test('takes TestProfiles, as kubectl lists them', async () => {
   const run = { stepSeconds: 7, cpuCores: Array(10).fill(1), memoryBytes: [], outcome: 'complete' as const };
   const items = ['shop/build', 'shop/unit'].map((key) =>
@@ -75,6 +83,8 @@ test.each([
   [RUN.replace('[build]', '[biuld]'), [], /spec.tests\[1\].needs: no test is named "biuld"/],
   [RUN.replace('1m', 'soon'), [], /spec.deadline: must be a duration/],
   [RUN.replace('unit,', 'new, resources: { requests: { cpu: 99 } },'), [], /spec.tests\[1\] \(new\) needs cpu 99/],
+  [`${RUN}  podTemplate: { spec: { nodeName: a } }`, [], /spec.podTemplate.spec.nodeName: /],
+  [RUN, ['--profiles', file('history.json', line('a', 1).repeat(2))], /not valid YAML.*ends in .jsonl/],
   [RUN, ['--pool', 'name=a,price=-1'], /price: It must be a number from 0/],
 ])('refusal %#: $2', async (run, args, message) => {
   await expect(plan(run, '--profiles', history, ...args)).rejects.toThrow(message);

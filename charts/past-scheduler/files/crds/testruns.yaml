@@ -228,7 +228,7 @@ spec:
                   type: string
                   maxLength: 40
                   x-kubernetes-validations:
-                    - rule: self.matches(r'^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$') || self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[+-][0-9]{2}:[0-9]{2})$') && timestamp(self) > timestamp(0)
+                    - rule: self.matches(r'^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$') && duration(self) >= duration('0s') || self.matches('^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$') && timestamp(self) > timestamp(0)
                       message: must be a duration such as 45m, or a time such as 2030-01-31T22:00:00Z
                 concurrencyGroup:
                   description: A newer TestRun with the same group, in the same namespace, supersedes this one.

@@ -1,13 +1,15 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { againstOptimum, autoShards, deadlines, publishedExample } from '../../../../bench/plans/parts.ts';
 import { libraryOf, nodesOf, recorded, runOf, stageOf } from '../../../../bench/plans/stage.ts';
 import { toTimestamp } from '../../../../src/api/duration.ts';
 import type { TestRun } from '../../../../src/api/testrun.ts';
+import { Engine } from '../../../../src/engine/engine.ts';
 import { ClusterWatcher } from '../../../../src/engine/pipeline/cluster.ts';
 import { planRun, predictionOf, upcomingOf } from '../../../../src/engine/pipeline/plan.ts';
 import { Demands } from '../../../../src/planner/demand.ts';
 import { finish } from '../../../../src/planner/pipeline/problem.ts';
 import { mean } from '../../../../src/profile/statistics.ts';
+import { VirtualCluster } from '../../../../src/simulator/cluster.ts';
 import { playRun } from '../../../../src/simulator/pipeline.ts';
 
 const lasting = (seconds: number, nodeClass?: string) => ({ ...recorded(seconds / 10, Array(10).fill(3)), nodeClass });
@@ -19,15 +21,23 @@ const chainLibrary = () =>
     ),
   );
 
-function planOf(run: TestRun, quotas: object[] = []) {
-  const { nodes, planner, library } = stageOf({ nodes: nodesOf(8, 4), library: chainLibrary() });
+/** Plans at 1000 s, against what the engine holds. */
+function planOf(
+  run: TestRun,
+  quotas: object[] = [],
+  { nodes = nodesOf(8, 4), library = chainLibrary(), engine }: any = {},
+) {
+  const { planner } = stageOf({ nodes, library });
   const admitting: any = {
     settings: { pools: [] },
     library,
     limits: () => ({ limitRanges: [], quotas }),
     nodes: () => nodes,
   };
-  const snapshot = { ...new ClusterWatcher().snapshot([]), nodes };
+  const snapshot = {
+    ...new ClusterWatcher().snapshot(engine ?? new Engine({ planner, profiles: library }), 1000),
+    nodes,
+  };
   const planning = { admitting, settings: planner, demands: new Demands(planner), snapshot, nowSeconds: 1000 };
   return finish(planRun(run, planning, { expired: () => true }));
 }
@@ -103,4 +113,105 @@ test.each([
 test('a test with no profile is run, and nothing is predicted', () => {
   const { plan, pods } = playRun(runOf(chain), stageOf({ nodes: nodesOf(1, 4), library: libraryOf([]) }));
   expect([predictionOf(plan), pods.length]).toEqual([{}, 4]);
+});
+
+test('a pool with no node is no fault of a reservation, and a test too large for its nodes is', () => {
+  const faultOn = (nodes: unknown[]) => {
+    const run = runOf([{ name: 'a', resources: { requests: { memory: '1Ti' } } }]);
+    return predictionOf(planOf(run, [], { nodes, library: libraryOf([]) })).reservationFault;
+  };
+  expect(faultOn([])).toBeUndefined();
+  expect(faultOn(nodesOf(1, 4))).toMatch(/^spec.notBefore: .*spec.tests\[0\]/);
+});
+
+describe('auto shards', () => {
+  const auto = { name: 'a', shards: 'auto', maxShards: 16, resources: { requests: { cpu: 2 } } } as const;
+  const library = (samples = 30) =>
+    libraryOf([1, 2, 3, 4, 5].map(() => ['a', recorded(600 / samples, Array(samples).fill(2))]));
+
+  test('stay within the quota', () => {
+    const shardsUnder = (quotas: object[]) => planOf(runOf([auto]), quotas, { library: library() }).pods.size;
+    expect(shardsUnder([])).toBeGreaterThan(4);
+    expect(shardsUnder([{ spec: { hard: { pods: '4' } } }])).toBe(4);
+  });
+
+  test('are as few as the deadline allows where nodes have prices', () => {
+    const pools = Object.entries({ spot: 0.1, dear: 1 }).map(([name, pricePerNodeHour]) => ({
+      name,
+      pricePerNodeHour,
+      nodeSelector: {},
+    }));
+    const play = (deadlineSeconds: number) => {
+      const nodes = [...nodesOf(1, 5, 'spot'), ...nodesOf(4, 8, 'dear')];
+      const { pods, finishSeconds } = playRun(
+        runOf([auto], deadlineSeconds),
+        stageOf({ nodes, pools, library: library() }),
+      );
+      expect(finishSeconds).toBeLessThan(deadlineSeconds);
+      return pods.map(({ node }) => node.pool);
+    };
+    expect(play(30_000)).toEqual(['spot']);
+    expect(play(500)).toEqual(['spot', 'spot']);
+    expect(play(250)).toContain('dear');
+  });
+
+  test('all start at once, also when the profile has few samples', () => {
+    const { pods } = playRun(runOf([auto]), stageOf({ nodes: nodesOf(2, 10), library: library(10) }));
+    expect(pods.length).toBeGreaterThan(4);
+    expect(pods.filter(({ startSeconds }) => startSeconds > 1)).toEqual([]);
+  });
+});
+
+describe("other runs' work that has no node yet", () => {
+  /** Nodes that each hold one test of 300 s, at any count of shards. */
+  function cluster(count = 1) {
+    const library = libraryOf([1, 2, 1, 2].map((shards) => ['a', { ...lasting(300), shards }]));
+    const { nodes, planner } = stageOf({ nodes: nodesOf(count, 4), library });
+    const engine = new Engine({ planner, profiles: library });
+    const virtual = new VirtualCluster(engine, { sampleSeconds: Infinity });
+    virtual.nowSeconds = 1000;
+    for (const node of nodes) virtual.addNode(node);
+    let runs = 0;
+    /** Plans a run and tells the engine, as the operator does. Returns its start, in tests' lengths from now. */
+    return (spec: object = {}, shards = 1) => {
+      const run = runOf([{ name: 'a', shards, resources: { requests: { cpu: 3 } } }]);
+      const name = `run-${++runs}`;
+      Object.assign(run.metadata, { name, uid: name, creationTimestamp: new Date(runs * 1000) });
+      Object.assign(run.spec, { suite: 'bench', ...spec });
+      const plan = planOf(run, [], { nodes, library, engine });
+      if (run.spec.notBefore)
+        virtual.send({ type: 'upcoming', testRunUid: name, tests: upcomingOf(plan, () => false) });
+      for (const { pod, advice } of run.spec.notBefore ? [] : plan.pods.values()) {
+        virtual.submit({ ...pod, uid: pod.name, createdSeconds: runs }, lasting(300));
+        virtual.send({ type: 'advice', uid: pod.name, advice });
+      }
+      virtual.play(1000);
+      return Math.round((plan.tests.get('a')!.startSeconds - 1000) / 300);
+    };
+  }
+
+  test.for([{}, { deadline: '1h' }])('delays a run that is behind it in the queue: %o', (spec) => {
+    const add = cluster();
+    expect([1, 2, 3, 4, 5].map(() => add(spec))).toEqual([0, 1, 2, 3, 4]);
+  });
+
+  test('does so however long the queue is', () => {
+    const add = cluster(3);
+    add({}, 240);
+    expect(add()).toBeOneOf([80, 81]);
+  });
+
+  test('does not delay a run with less slack', () => {
+    const add = cluster();
+    add({ deadline: '10h' }, 20);
+    expect(add({ deadline: '1h' })).toBeLessThanOrEqual(2);
+    expect(add({ deadline: '20h' })).toBe(21);
+  });
+
+  test('takes turns when several runs reserve the same room, and keeps a run out that would not end in time', () => {
+    const add = cluster();
+    const notBefore = toTimestamp(1000 + 200);
+    expect([1, 2, 3].map(() => add({ notBefore, deadline: '1h' }))).toEqual([1, 2, 3]);
+    expect(add()).toBe(4);
+  });
 });

@@ -233,12 +233,72 @@ describe('runs', () => {
   });
 });
 
+describe('an edit', () => {
+  test.for(['2030-01-31T9:00:00Z', '9999999999999h'])(
+    'to the unreadable deadline %s is reported, and stops nothing',
+    (deadline) => {
+      const world = settled([{ name: 'a' }]);
+      world.edit({ deadline });
+      world.play('a');
+      expect(world.run.status!.phase).toBe('Succeeded');
+      expect(world.condition('DeadlineMet')).toMatchObject({
+        reason: 'InvalidSpec',
+        message: expect.stringMatching(/^spec.deadline: /),
+      });
+    },
+  );
+
+  test('to an unreadable notBefore holds the run until it is mended', () => {
+    const world = settled([{ name: 'a' }], { notBefore: '2099-01-01T00:00:00Z', deadline: '1h' });
+    world.edit({ notBefore: '2099-01-01T00:00:00+24:00' });
+    world.settle();
+    expect([world.pods.size, world.condition('Stalled')!.message]).toEqual([
+      0,
+      expect.stringMatching(/^spec.notBefore: /),
+    ]);
+    world.edit({ notBefore: undefined });
+    world.play('a');
+    expect(world.run.status!.phase).toBe('Succeeded');
+  });
+
+  test('that resumes a run before its pods are seen to go costs no rerun', () => {
+    const world = settled([{ name: 'a' }]);
+    world.edit({ suspend: true });
+    for (const step of world.decide().steps) world.take(step);
+    world.facts.withdrawn = new Set([world.entry('a').pod!]);
+    world.edit({ suspend: false });
+    world.settle();
+    expect(world.entry('a')).toMatchObject({ phase: 'Waiting', attempt: 1 });
+    expect(world.entry('a').disruptions).toBeUndefined();
+  });
+});
+
+test.for([
+  [{ finishSeconds: EPOCH_SECONDS + 50, blocked: true }, 'NoPrediction'],
+  [{ finishSeconds: EPOCH_SECONDS + 5000, blocked: true }, 'Unmeetable'],
+  [{}, 'NoPrediction'],
+] as const)('a predicted finish is taken back once the plan says %o', ([prediction, reason]) => {
+  const world = new World(testRun([{ name: 'a' }], { deadline: '1h' }));
+  world.facts.prediction = { finishSeconds: EPOCH_SECONDS + 50 };
+  world.settle();
+  expect(world.run.status!.predictedFinish).toBe(toTimestamp(EPOCH_SECONDS + 50));
+  world.facts.prediction = prediction;
+  world.settle();
+  expect([world.run.status!.predictedFinish, world.condition('DeadlineMet')!.reason]).toEqual([undefined, reason]);
+});
+
 describe('concurrency groups', () => {
   const member = (name: string, arrival: number, spec = {}, status = {}) => ({
     ...testRun([{ name: 'a' }], { concurrencyGroup: 'main', ...spec }, name),
-    status: { observedGeneration: 1, arrival: String(arrival), tests: [], ...status },
+    status: {
+      observedGeneration: 1,
+      arrival: String(arrival),
+      tests: [{ name: 'a', phase: 'Waiting' as const }],
+      ...status,
+    },
   });
   const replace = { concurrencyPolicy: 'Replace' };
+  const pending = (reason: string) => ({ tests: [{ name: 'a', phase: 'Pending', reason }] });
   const started = { startedAt: toTimestamp(EPOCH_SECONDS) };
 
   test.each([
@@ -246,7 +306,17 @@ describe('concurrency groups', () => {
     ['Replace stops a waiting run', member('z', 9), member('a', 10, replace), { supersededBy: 'a' }, { behind: 'z' }],
     ['Replace waits for a started run', member('z', 9, {}, started), member('a', 10, replace), {}, { behind: 'z' }],
     ['a faulty run stops nothing', member('z', 9), member('a', 10, {}, { tests: undefined }), {}, {}],
-    ['nor does one for later', member('z', 9), member('a', 10, { notBefore: '2099-01-01T00:00:00Z' }), {}, {}],
+    ['nor does one whose pod is yet to be taken', member('z', 9), member('a', 10, {}, pending('Starting')), {}, {}],
+    ['nor one whose pod was refused', member('z', 9), member('a', 10, {}, { phase: 'Failed', tests: [] }), {}, {}],
+    ['nor one that was cancelled', member('z', 9), member('a', 10, {}, { phase: 'Cancelled', ...started }), {}, {}],
+    [
+      'a run that lacks quota stops it',
+      member('z', 9),
+      member('a', 10, {}, pending('Quota')),
+      { supersededBy: 'a' },
+      {},
+    ],
+    ['a run for later stops nothing', member('z', 9), member('a', 10, { notBefore: '2099-01-01T00:00:00Z' }), {}, {}],
   ])('%s', (_, older, newer, ...standings) => {
     expect([older, newer].map((run) => standingOf(run, [older, newer], EPOCH_SECONDS))).toEqual(standings);
   });

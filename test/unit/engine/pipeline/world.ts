@@ -85,6 +85,7 @@ export class World {
       pods: new Map([...pods].map(([name, pod]) => [name, observePod(pod, viewPod(pod))])),
       results: new Map(),
       absent: new Set(absent),
+      withdrawn: new Set(),
       refusals: new Map(),
       standing: {},
       chooseShards: () => 1 + (this.version % 3),
