@@ -338,6 +338,9 @@ describe.concurrent('a TestRun', () => {
     await expect
       .poll(() => Promise.all(names.map(verdictOf)), { timeout: 20_000 })
       .toEqual(['OnTrack', 'OnTrack', 'OnTrack', 'Unmeetable', 'Unmeetable']);
+    const { status } = await runs.get('three');
+    const seconds = toSeconds(status!.predictedFinish!) - toSeconds(status!.tests![0]!.plannedStart!);
+    expect(Math.abs(seconds - 600)).toBeLessThan(60);
   });
 
   test('can be planned from the command line, with the profiles, nodes and prices of the cluster', async () => {

@@ -88,7 +88,9 @@ function describe(pass: Pass, entry: TestStatus, pod: TestPod): TestStatus {
   const { startedSeconds, progress, wait } = pod;
   // A lagging cache must not take a test back to Waiting.
   if (entry.phase === 'Running' && startedSeconds === undefined) return entry;
-  const planned = pod.plannedStartSeconds;
+  // Until a pod has a booking, the engine only guesses from the size of the queue.
+  const predicted = pod.node === undefined ? pass.prediction?.podStartSeconds?.(pod.name) : undefined;
+  const planned = predicted ?? pod.plannedStartSeconds;
   const bound = pod.state === 'active' && planned !== undefined;
   const live: TestStatus = {
     ...entry,

@@ -107,7 +107,7 @@ function* lay(snapshot: Snapshot, settings: PlannerSettings): Work<Laid[]> {
 }
 
 /** Plans that are made at the same time share the work. */
-const layingOf = memoize((_: Snapshot): { work?: Work<Laid[]>; laid?: Laid[] } => ({}));
+const layingOf = memoize<Snapshot, { work?: Work<Laid[]>; laid?: Laid[] }>(() => ({}));
 
 function* laidOf(snapshot: Snapshot, settings: PlannerSettings): Work<Laid[]> {
   const laying = layingOf(snapshot);

@@ -3,6 +3,7 @@ import type { Machine, Shape } from '../../planner/pipeline/problem.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { guessRemainingSeconds } from '../../profile/forecast/tracker.ts';
 import { groupBy } from '../../profile/statistics.ts';
+import { isWarmUp } from '../capacity/warm-up.ts';
 import type { EngineEvent, Outlook, Scheduler, Turn } from '../contract.ts';
 
 /** The cluster at one moment, for plans to be made against. */
@@ -28,7 +29,8 @@ export class ClusterWatcher {
     if (event.type === 'node') this.nodes.set(event.node.name, event.node);
     if (event.type === 'nodeGone') this.nodes.delete(event.name);
     if (event.type === 'podGone') this.unmanaged.delete(event.uid);
-    if (event.type !== 'pod') return;
+    // A new node's warm-up is over before a plan could use it.
+    if (event.type !== 'pod' || isWarmUp(event.pod.uid)) return;
     const { pod } = event;
     if (pod.role !== 'managed' && pod.node && pod.phase !== 'ended') this.unmanaged.set(pod.uid, pod);
     else this.unmanaged.delete(pod.uid);

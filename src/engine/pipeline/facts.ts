@@ -17,6 +17,8 @@ export interface Prediction {
   blocked?: boolean;
   /** By test name. */
   startSeconds?: ReadonlyMap<string, number>;
+  /** By pod name. */
+  podStartSeconds?(name: string): number | undefined;
   /** Why the reservation cannot be honoured as asked. */
   reservationFault?: string;
 }

@@ -1,55 +1,22 @@
 // Turns what is left of a TestRun, and the cluster as it is, into a problem for the plan search.
 import { toSeconds } from '../../api/duration.ts';
 import { maxResources, NO_RESOURCES } from '../../api/resources.ts';
-import type { PlannerSettings } from '../../api/settings/planner.ts';
 import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
 import type { Test, TestRun } from '../../api/testrun.ts';
-import type { Demand, Demands } from '../../planner/demand.ts';
-import {
-  holds,
-  secondsOf,
-  type Kind,
-  type Machine,
-  type Option,
-  type Problem,
-  type Task,
-  type Work,
-} from '../../planner/pipeline/problem.ts';
-import { chooseShards, openingsOf } from '../../planner/pipeline/shards.ts';
+import type { Demand } from '../../planner/demand.ts';
+import type { Kind, Machine, Problem, Task, Work } from '../../planner/pipeline/problem.ts';
 import { sketch } from '../../planner/pipeline/sketch.ts';
-import { admitTest, type Admitting } from '../../pods/admit.ts';
 import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
-import { nodesWithinQuota, podsWithinQuota } from '../../pods/namespace-limits.ts';
-import { viewPod } from '../../pods/pod.ts';
-import { queryOf } from '../../pods/query.ts';
-import type { NodeView, PodView } from '../../pods/views.ts';
-import type { ProfileLibrary } from '../../profile/library.ts';
-import type { Evidence, EvidenceQuery } from '../../profile/run.ts';
-import { clamp, groupBy, sum } from '../../profile/statistics.ts';
+import { nodesWithinQuota } from '../../pods/namespace-limits.ts';
+import { groupBy, sum } from '../../profile/statistics.ts';
 import type { Outlook } from '../contract.ts';
+import { autoShardsOf } from './auto-shards.ts';
 import { backlogFor } from './backlog.ts';
-import { isCommitted, machineOf, type Snapshot } from './cluster.ts';
-import { costOf } from './cost.ts';
+import { isCommitted, machineOf } from './cluster.ts';
 import { buildPod, podNameOf } from './pod.ts';
 import { entriesOf, split } from './reconcile.ts';
+import { type NodeKind, optionOf, type Planning, type Sample, sampleOf } from './sample.ts';
 import { inOrderOfNeeds, mostShardsOf, notBeforeSecondsOf } from './spec.ts';
-
-/** All that a plan is made from, besides the TestRun. */
-export interface Planning {
-  admitting: Admitting;
-  settings: PlannerSettings;
-  demands: Demands;
-  snapshot: Snapshot;
-  nowSeconds: number;
-}
-
-/** One pod of a test, as it will be made and as it is expected to behave. */
-export interface Sample {
-  pod: PodView;
-  query: EvidenceQuery;
-  evidence: Evidence | undefined;
-  demand: Demand;
-}
 
 export interface TestModel extends Sample {
   test: Test;
@@ -75,32 +42,7 @@ export interface Model {
   mostNodes: number;
 }
 
-interface NodeKind extends Kind {
-  node: NodeView;
-}
-
 const ENDLESS = { cores: 1e9, requestCores: 1e9, memoryBytes: 1e21, pods: 1e9 };
-
-function sampleOf(run: TestRun, test: Test, shards: number | undefined, { admitting, demands }: Planning): Sample {
-  const built = buildPod(run, test, { name: test.name, shards });
-  const pod = viewPod(admitTest(built, { ...admitting, healthy: () => true }).pod);
-  const query = queryOf(pod)!;
-  const evidence = admitting.library.evidence(query);
-  return { pod, query, evidence, demand: demands.of(pod, evidence) };
-}
-
-/** A test's demand on a class of node: from its own runs there if they differ, else from all, at the class's speed. */
-export function demandOn(
-  pod: PodView,
-  { nodeClass }: NodeView,
-  library: ProfileLibrary,
-  demands: Demands,
-): { demand: Demand; speed: number } {
-  const query = queryOf(pod)!;
-  const evidence = library.evidence({ ...query, nodeClass });
-  const speed = evidence === library.evidence(query) ? library.speed({ ...query, nodeClass }) : 1;
-  return { demand: demands.of(pod, evidence), speed };
-}
 
 function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeKind[]> {
   const { snapshot, settings, nowSeconds } = planning;
@@ -125,42 +67,6 @@ function* kindsOf(run: TestRun, pools: string[], planning: Planning): Work<NodeK
     const loaded = kind.machines.map((machine) => ({ machine, load: load(machine) })).sort((a, b) => a.load - b.load);
     return { ...kind, machines: loaded.slice(0, most).map(({ machine }) => machine) };
   });
-}
-
-function optionOf(
-  { pod }: Sample,
-  kind: NodeKind,
-  { admitting, settings, demands }: Planning,
-): (Option & { overrun: number }) | undefined {
-  const { node, machines } = kind;
-  const { demand, speed } = demandOn(pod, node, admitting.library, demands);
-  const shape = sketch(demand, speed, settings);
-  if (!isEligible(node, pod.constraints) || !machines.some(({ room }) => holds(room, shape))) return undefined;
-  const [, median, late] = demand.forecast.curve.ends;
-  return { shape, cost: costOf(node, admitting.settings.pools, shape, secondsOf(shape)) ?? 0, overrun: late / median };
-}
-
-/** `rivals` tests, this one included, choose their counts for the same room and the same quota. */
-function autoShardsOf(
-  run: TestRun,
-  test: Test,
-  kinds: readonly NodeKind[],
-  planning: Planning,
-  { readySeconds, rivals }: { readySeconds: number; rivals: number },
-): number {
-  const { library } = planning.admitting;
-  const sample = sampleOf(run, test, undefined, planning);
-  const { query, demand } = sample;
-  const machines = kinds.flatMap((kind) => (optionOf(sample, kind, planning) ? kind.machines : []));
-  const allowed = podsWithinQuota(planning.admitting.limits(query.namespace), sample.pod);
-  const most = clamp(Math.floor(allowed / rivals), 1, mostShardsOf(test));
-  if (machines.length === 0) return most;
-  const openings = openingsOf(machines, sketch(demand, 1, planning.settings), readySeconds, most * rivals);
-  const { durationSeconds } = demand.forecast;
-  const guess = { setupSeconds: 0.1 * durationSeconds, divisibleSeconds: 0.9 * durationSeconds, measured: false };
-  const last = library.get(query.namespace, query.key)?.runs.at(-1);
-  const own = openings.filter((_, index) => index % rivals === 0);
-  return chooseShards(library.shardFit(query) ?? guess, own, last && (last.shards ?? 1));
 }
 
 /** When an entry that has started, or is about to, is expected to end. Undefined for one that is still to be planned. */

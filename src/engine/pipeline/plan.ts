@@ -13,9 +13,10 @@ import { clamp, sum } from '../../profile/statistics.ts';
 import type { Advice, Turn, Upcoming } from '../contract.ts';
 import { turnOf } from './backlog.ts';
 import type { Prediction } from './facts.ts';
-import { modelOf, type Model, type Planning } from './model.ts';
+import { modelOf, type Model } from './model.ts';
 import { STALLING_REASONS } from './observe.ts';
 import { podNameOf } from './pod.ts';
+import type { Planning } from './sample.ts';
 import { deadlineSecondsOf, notBeforeSecondsOf } from './spec.ts';
 
 export interface PlannedPod {
@@ -251,9 +252,9 @@ export function upcomingOf(plan: Plan, exists: (podName: string) => boolean): Up
     }));
 }
 
-export function predictionOf({ misfit, lacksNode, unprofiled, finishSeconds, tests, blocked }: Plan): Prediction {
+export function predictionOf({ misfit, lacksNode, unprofiled, finishSeconds, pods, tests, blocked }: Plan): Prediction {
   if (misfit && !lacksNode) return { reservationFault: `spec.notBefore: cannot reserve room, as ${misfit}.` };
   if (misfit || unprofiled.length > 0) return {};
   const startSeconds = new Map([...tests].map(([name, planned]) => [name, planned.startSeconds]));
-  return { finishSeconds, startSeconds, blocked };
+  return { finishSeconds, startSeconds, podStartSeconds: (name) => pods.get(name)?.startSeconds, blocked };
 }

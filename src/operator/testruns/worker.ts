@@ -115,8 +115,10 @@ export class RunWorker {
   ): Promise<Plan | undefined> {
     const { context, plans, wake } = this.shared;
     const hold = holdOf({ run, standing, nowSeconds: context.nowSeconds() });
-    if (isFinal(run.status?.phase) || standing.supersededBy || (hold && hold.reason !== 'NotBefore'))
-      return void plans.forget(this.uid);
+    if (isFinal(run.status?.phase) || standing.supersededBy || (hold && hold.reason !== 'NotBefore')) {
+      plans.forget(this.uid);
+      return undefined;
+    }
     return plans.planOf(run, () => podsNow().map((pod) => this.view(pod)), wake, untilSeconds);
   }
 

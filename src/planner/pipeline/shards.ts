@@ -1,4 +1,8 @@
+import type { PlannerSettings } from '../../api/settings/planner.ts';
 import { shardSeconds, type ShardFit } from '../../profile/shards.ts';
+import { Booking } from '../booking.ts';
+import type { Demand } from '../demand.ts';
+import { type Capacity, Timeline } from '../timeline.ts';
 import { Occupancy } from './occupancy.ts';
 import type { Machine, Shape } from './problem.ts';
 
@@ -6,13 +10,31 @@ import type { Machine, Shape } from './problem.ts';
 const WORTHWHILE_SHARE = 0.05;
 const FOR_GOOD_SECONDS = 1e8;
 
+/** A machine, and the least CPU that a shard takes of it. */
+export interface Berth {
+  machine: Machine;
+  leastCores: number;
+}
+
+/** The cores that each shard takes, going by how many the engine would start together on an empty node. */
+export function coresPerShard(demand: Demand, node: Capacity, settings: PlannerSettings, most: number): number {
+  const timeline = new Timeline(node, settings);
+  for (let count = 0; count < most; count++) {
+    const booking = new Booking(String(count), demand, 'held', 0);
+    const fit = timeline.check(booking, 0);
+    if (typeof fit === 'string') return fit === 'Cpu' ? node.allocatable.cpuCores / (count + 1 - 1e-3) : 0;
+    timeline.add(booking);
+  }
+  return 0;
+}
+
 /** When a first, a second and a further shard could start, if each stayed for good. At most `most` of them. */
-export function openingsOf(machines: readonly Machine[], shard: Shape, readySeconds: number, most: number): number[] {
-  // Shards start together and do alike, so their peaks coincide.
-  const stay: Shape = { ...shard, edges: [0, FOR_GOOD_SECONDS], cores: [Math.max(...shard.cores)] };
+export function openingsOf(berths: readonly Berth[], shard: Shape, readySeconds: number, most: number): number[] {
   const openings: number[] = [];
   let atOnce = 0;
-  for (const machine of machines) {
+  for (const { machine, leastCores } of berths) {
+    // Shards start together and do alike, so their peaks coincide.
+    const stay: Shape = { ...shard, edges: [0, FOR_GOOD_SECONDS], cores: [Math.max(leastCores, ...shard.cores)] };
     const occupancy = new Occupancy(machine);
     for (let count = 0; count < most && atOnce < most; count++) {
       const startSeconds = occupancy.earliest(stay, readySeconds, FOR_GOOD_SECONDS);

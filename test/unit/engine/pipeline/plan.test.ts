@@ -3,6 +3,7 @@ import { againstOptimum, autoShards, deadlines, publishedExample } from '../../.
 import { libraryOf, nodesOf, recorded, runOf, stageOf } from '../../../../bench/plans/stage.ts';
 import { toTimestamp } from '../../../../src/api/duration.ts';
 import type { TestRun } from '../../../../src/api/testrun.ts';
+import { WarmUps } from '../../../../src/engine/capacity/warm-up.ts';
 import { Engine } from '../../../../src/engine/engine.ts';
 import { ClusterWatcher } from '../../../../src/engine/pipeline/cluster.ts';
 import { planRun, predictionOf, upcomingOf } from '../../../../src/engine/pipeline/plan.ts';
@@ -124,6 +125,13 @@ test('a pool with no node is no fault of a reservation, and a test too large for
   expect(faultOn(nodesOf(1, 4))).toMatch(/^spec.notBefore: .*spec.tests\[0\]/);
 });
 
+test('a node that is warming up counts in full', () => {
+  const watcher = new ClusterWatcher();
+  new WarmUps((event) => watcher.apply(event)).begin(nodesOf(1, 4)[0]!, 0);
+  const { planner, library } = stageOf({ nodes: [], library: libraryOf([]) });
+  expect(watcher.snapshot(new Engine({ planner, profiles: library }), 0).unmanaged.size).toBe(0);
+});
+
 describe('auto shards', () => {
   const auto = { name: 'a', shards: 'auto', maxShards: 16, resources: { requests: { cpu: 2 } } } as const;
   const library = (samples = 30) =>
@@ -153,6 +161,13 @@ describe('auto shards', () => {
     expect(play(30_000)).toEqual(['spot']);
     expect(play(500)).toEqual(['spot', 'spot']);
     expect(play(250)).toContain('dear');
+  });
+
+  test('all start at once, also when each is too short to be sampled well', () => {
+    const history = [1, 2, 1, 2, 1, 2].map((shards) => ['a', { ...recorded(2 + 60 / shards, [2, 2]), shards }]);
+    const { pods } = playRun(runOf([auto]), stageOf({ nodes: nodesOf(2, 8), library: libraryOf(history as any) }));
+    expect(pods.length).toBeGreaterThan(2);
+    expect(pods.filter(({ startSeconds }) => startSeconds > 1)).toEqual([]);
   });
 
   test('all start at once, also when the profile has few samples', () => {
