@@ -26,6 +26,8 @@ export interface Turn {
 export interface Upcoming {
   /** As the pod will look, under a uid of its own. */
   pod: PodView;
+  /** When it could start if there were room, where that is before its planned start. */
+  readySeconds?: number;
   startSeconds: number;
   /** Other work flows around a reserved test. The rest only inform the capacity forecast. */
   reserved: boolean;

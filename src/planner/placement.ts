@@ -53,8 +53,12 @@ function spareCores({ timeline }: Site): number {
 }
 
 /** A timeline counts no run above its node's cores, so it cannot tell that a test needs a larger node. */
+export function outgrows(peakCores: number, nodeCores: number): boolean {
+  return peakCores > OVERSIZE * nodeCores;
+}
+
 function wouldCrawl({ demand }: Booking, { timeline }: Site): boolean {
-  return Math.min(demand.forecast.peakCores, demand.limitCores) > OVERSIZE * timeline.capacity.allocatable.cpuCores;
+  return outgrows(Math.min(demand.forecast.peakCores, demand.limitCores), timeline.capacity.allocatable.cpuCores);
 }
 
 /** Keeps the few sites with the lowest scores, the lowest first. */
@@ -140,7 +144,8 @@ function placeAmong<S extends Site>(seeker: Seeker<S>, sites: Iterable<S>, nowSe
   for (const site of shortlist(seeker, sites, attempt)) {
     const booking = new Booking(seeker.id, seeker.demand(site), 'held', nowSeconds);
     const { durationSeconds } = booking.demand.forecast;
-    const preference = seeker.costSeconds?.(site) ?? 0;
+    // After a long wait it may take a node that is too small for it, but not while a larger one has room.
+    const preference = (seeker.costSeconds?.(site) ?? 0) + (wouldCrawl(booking, site) ? durationSeconds : 0);
     const fit = site.timeline.check(booking, nowSeconds);
     attempt.checked.push(site);
     if (typeof fit === 'number') {

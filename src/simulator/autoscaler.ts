@@ -47,8 +47,11 @@ export function autoscale(cluster: ElasticCluster, group: NodeGroup): void {
     }
     for (const { node, occupants } of present) {
       if (occupants.length > 0 || !neededSeconds.has(node.name)) neededSeconds.set(node.name, cluster.nowSeconds);
-      const isUnneeded = cluster.nowSeconds - neededSeconds.get(node.name)! >= group.unneededSeconds;
-      if (isUnneeded && cluster.machines.size > group.leastNodes) cluster.retire(node.name);
+      else if (
+        cluster.nowSeconds - neededSeconds.get(node.name)! >= group.unneededSeconds &&
+        cluster.machines.size > group.leastNodes
+      )
+        cluster.retire(node.name);
     }
     const mayAsk = (cluster.capacity?.nextReviewSeconds() ?? Infinity) < Infinity;
     return mayAsk || pods.length + cluster.starting > 0 || cluster.machines.size > group.leastNodes;

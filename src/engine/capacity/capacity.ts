@@ -2,7 +2,7 @@ import { parseDuration } from '../../api/duration.ts';
 import type { CapacitySettings } from '../../api/settings/capacity.ts';
 import type { NodeView, PodView } from '../../pods/views.ts';
 import { groupBy, sum } from '../../profile/statistics.ts';
-import type { EngineEvent, Scheduler } from '../contract.ts';
+import type { EngineEvent, Scheduler, Upcoming } from '../contract.ts';
 import { allot, hasReleased, type Verdict } from './allot.ts';
 import { Arrivals } from './arrivals.ts';
 import { type Ask, Backoff, type Placeholder, remember, Startups } from './asks.ts';
@@ -153,7 +153,9 @@ export class Capacity {
     const upcoming = this.engine.upcoming();
     this.announced = upcoming.length > 0;
     const untilSeconds = nowSeconds + this.startups.longestSeconds();
-    const due = upcoming.filter(({ startSeconds }) => startSeconds <= untilSeconds);
+    const due = upcoming
+      .map((test) => ({ ...test, startSeconds: startWithNewNodes(test, this.startupSeconds(), nowSeconds) }))
+      .filter(({ startSeconds }) => startSeconds <= untilSeconds);
     return { ...this.engine.workload(nowSeconds), upcoming: due.map((test) => this.engine.prospect(test)) };
   }
 
@@ -226,6 +228,16 @@ export class Capacity {
     this.surplus = surplus;
     this.send({ type: 'surplus', nodes: surplus });
   }
+}
+
+/** A plan knows only the present nodes. A test that it leaves waiting longer than a new one takes would start on that. */
+function startWithNewNodes(
+  { startSeconds, readySeconds = startSeconds }: Upcoming,
+  startupSeconds: number,
+  nowSeconds: number,
+): number {
+  if (startSeconds - readySeconds <= startupSeconds) return startSeconds;
+  return Math.min(startSeconds, Math.max(readySeconds, nowSeconds + startupSeconds - 1));
 }
 
 function keysOf(verdicts: readonly Verdict[]): Set<string> {

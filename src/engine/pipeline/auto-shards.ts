@@ -5,7 +5,7 @@ import { podsWithinQuota } from '../../pods/namespace-limits.ts';
 import type { NodeView } from '../../pods/views.ts';
 import { clamp } from '../../profile/statistics.ts';
 import { mostShardsOf } from './spec.ts';
-import { demandOn, type NodeKind, optionOf, type Planning, sampleOf } from './sample.ts';
+import { demandOn, type NodeKind, optionsOf, type Planning, sampleOf } from './sample.ts';
 
 /** `rivals` tests, this one included, choose their counts for the same room and the same quota. */
 export function autoShardsOf(
@@ -19,7 +19,7 @@ export function autoShardsOf(
   const { library } = admitting;
   const sample = sampleOf(run, test, undefined, planning);
   const { query, demand } = sample;
-  const usable = kinds.filter((kind) => optionOf(sample, kind, planning));
+  const usable = optionsOf(sample, kinds, planning).flatMap((option, kind) => (option ? kinds[kind]! : []));
   const most = clamp(
     Math.floor(podsWithinQuota(admitting.limits(query.namespace), sample.pod) / rivals),
     1,

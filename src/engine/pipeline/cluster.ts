@@ -6,16 +6,24 @@ import { groupBy } from '../../profile/statistics.ts';
 import { isWarmUp } from '../capacity/warm-up.ts';
 import type { EngineEvent, Outlook, Scheduler, Turn } from '../contract.ts';
 
+export interface Reserved {
+  outlook: Outlook;
+  turn: Turn;
+  mostNodes?: number;
+}
+
 /** The cluster at one moment, for plans to be made against. */
 export interface Snapshot {
   takenSeconds: number;
   nodes: readonly NodeView[];
   /** By node: the pods that PAST does not schedule. */
   unmanaged: ReadonlyMap<string, readonly PodView[]>;
-  /** By node. Those booked nowhere are under `undefined`, in their namespaces' own order. */
-  booked: ReadonlyMap<string | undefined, readonly Outlook[]>;
+  /** By node: the pods that have started, or are about to. */
+  booked: ReadonlyMap<string, readonly Outlook[]>;
+  /** The rest of the queue, in each namespace's own order. A pod that goes ahead may still take their room. */
+  queued: readonly Outlook[];
   /** The tests of advance reservations. */
-  reserved: readonly { outlook: Outlook; turn: Turn }[];
+  reserved: readonly Reserved[];
   /** By TestRun uid. */
   byRun: ReadonlyMap<string | undefined, readonly Outlook[]>;
 }
@@ -38,14 +46,22 @@ export class ClusterWatcher {
 
   snapshot(engine: Pick<Scheduler, 'outlooks' | 'upcoming' | 'prospect'>, nowSeconds: number): Snapshot {
     const outlooks = engine.outlooks(nowSeconds);
+    const isBooked = (one: Outlook): boolean =>
+      isCommitted(one) || (one.node !== undefined && one.startSeconds! <= nowSeconds);
     return {
       takenSeconds: nowSeconds,
       reserved: engine
         .upcoming()
-        .flatMap((test) => (test.reserved && test.turn ? { outlook: engine.prospect(test), turn: test.turn } : [])),
+        .flatMap((test) =>
+          test.reserved && test.turn
+            ? { outlook: engine.prospect(test), turn: test.turn, mostNodes: test.mostNodes }
+            : [],
+        ),
       nodes: [...this.nodes.values()].filter(({ schedulable }) => schedulable),
       unmanaged: groupBy([...this.unmanaged.values()], ({ node }) => node!),
-      booked: groupBy(outlooks, ({ node }) => node),
+      booked: groupBy(outlooks.filter(isBooked), ({ node }) => node!),
+      // The engine expects no start for a pod that is held, or that kube-scheduler has no node for.
+      queued: outlooks.filter((one) => !isBooked(one) && one.startSeconds !== undefined),
       byRun: groupBy(outlooks, ({ pod }) => pod.testRunUid),
     };
   }

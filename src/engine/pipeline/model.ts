@@ -10,12 +10,12 @@ import { constraintsOf, isEligible } from '../../pods/eligibility.ts';
 import { nodesWithinQuota } from '../../pods/namespace-limits.ts';
 import { groupBy, sum } from '../../profile/statistics.ts';
 import type { Outlook } from '../contract.ts';
+import { backlogFor } from './ahead.ts';
 import { autoShardsOf } from './auto-shards.ts';
-import { backlogFor } from './backlog.ts';
 import { isCommitted, machineOf } from './cluster.ts';
 import { buildPod, podNameOf } from './pod.ts';
 import { entriesOf, split } from './reconcile.ts';
-import { type NodeKind, optionOf, type Planning, type Sample, sampleOf } from './sample.ts';
+import { type NodeKind, optionsOf, type Planning, type Sample, sampleOf } from './sample.ts';
 import { inOrderOfNeeds, mostShardsOf, notBeforeSecondsOf } from './spec.ts';
 
 export interface TestModel extends Sample {
@@ -109,7 +109,7 @@ export function* modelOf(run: TestRun, planning: Planning, shardShare = 1): Work
     const sample = sampleOf(run, test, entries[0]!.shards, planning);
     const ends = entries.map((entry) => endSecondsOf(entry, outlooks.get(podNameOf(run, entry)), sample.demand));
     const waiting = entries.filter((_, index) => ends[index] === undefined);
-    const options = kinds.map((kind) => optionOf(sample, kind, planning));
+    const options = optionsOf(sample, kinds, planning);
     const placeable = waiting.length === 0 || options.some(Boolean);
     if (!placeable) options.push({ shape: sketch(sample.demand, 1, settings), cost: 0, overrun: 1 });
     const overrun = Math.max(1, ...options.map((option) => option?.overrun ?? 1));

@@ -1,4 +1,3 @@
-import { toSeconds } from '../../api/duration.ts';
 import { formatCpu, formatMemory } from '../../api/quantity.ts';
 import { isFinal, type TestStatus } from '../../api/testrun-status.ts';
 import type { TestRun } from '../../api/testrun.ts';
@@ -17,13 +16,15 @@ import { modelOf, type Model } from './model.ts';
 import { STALLING_REASONS } from './observe.ts';
 import { podNameOf } from './pod.ts';
 import type { Planning } from './sample.ts';
-import { deadlineSecondsOf, notBeforeSecondsOf } from './spec.ts';
+import { deadlineSecondsOf, isReserving, notBeforeSecondsOf } from './spec.ts';
 
 export interface PlannedPod {
   entry: TestStatus;
   /** As it will look, name included. */
   pod: PodView;
   demand: Demand;
+  /** When it could start, if there were room. */
+  readySeconds: number;
   startSeconds: number;
   endSeconds: number;
   pool: string | undefined;
@@ -178,11 +179,17 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
       }),
   });
 
-  const reserved = notBeforeSecondsOf(run) > toSeconds(run.metadata.creationTimestamp!);
+  const reserved = isReserving(run);
   const caution = cautionOf(model);
   // Once the run is under way, room kept for a test could keep out the very tests that it needs.
   const mayReserve = (task: number): boolean =>
     nowSeconds < notBeforeSecondsOf(run) || problem.tasks[task]!.needs.every((need) => problem.tasks[need]!.jobs === 0);
+  const endsAfter = problem.tasks.map(({ busyUntilSeconds }) => busyUntilSeconds);
+  for (const [job, task] of taskOf.entries())
+    endsAfter[task] = Math.max(endsAfter[task]!, schedule.placements[job]!.endSeconds);
+  const readyAfter = problem.tasks.map(({ needs }) =>
+    Math.max(problem.releaseSeconds, ...needs.map((need) => endsAfter[need]!)),
+  );
   const planned = schedule.placements.map((placement, job): PlannedPod => {
     const startSeconds = nowSeconds + placement.startSeconds;
     // Measured along the plan, so that the engine's longest-first order is the order that the search found.
@@ -204,6 +211,7 @@ export function* planRun(run: TestRun, planning: Planning, options: PlanOptions)
       entry: entries[job]!,
       pod,
       demand: tests[taskOf[job]!]!.demand,
+      readySeconds: nowSeconds + readyAfter[taskOf[job]!]!,
       startSeconds,
       endSeconds: nowSeconds + placement.endSeconds,
       pool: model.pools[problem.kinds[placement.kind]!.pool],
@@ -239,16 +247,17 @@ export function replanSeconds(plan: Plan, run: TestRun): number {
 }
 
 /** The planned pods that do not exist yet. Neither room nor new nodes are kept waiting for a run that is blocked. */
-export function upcomingOf(plan: Plan, exists: (podName: string) => boolean): Upcoming[] {
-  if (plan.blocked) return [];
-  return [...plan.pods.values()]
+export function upcomingOf({ blocked, pods, mostNodes, turn }: Plan, exists: (podName: string) => boolean): Upcoming[] {
+  if (blocked) return [];
+  return [...pods.values()]
     .filter(({ pod }) => !exists(pod.name))
-    .map(({ pod, startSeconds, reserved }) => ({
+    .map(({ pod, readySeconds, startSeconds, reserved }) => ({
       pod,
+      readySeconds,
       startSeconds,
       reserved,
-      mostNodes: plan.mostNodes,
-      turn: plan.turn,
+      mostNodes,
+      turn,
     }));
 }
 

@@ -4,6 +4,7 @@ import type { Test, TestRun } from '../../api/testrun.ts';
 import type { Demand, Demands } from '../../planner/demand.ts';
 import { holds, secondsOf, type Kind, type Option } from '../../planner/pipeline/problem.ts';
 import { sketch } from '../../planner/pipeline/sketch.ts';
+import { outgrows } from '../../planner/placement.ts';
 import { admitTest, type Admitting } from '../../pods/admit.ts';
 import { isEligible } from '../../pods/eligibility.ts';
 import { viewPod } from '../../pods/pod.ts';
@@ -62,7 +63,7 @@ export function demandOn(
   return { demand: demands.of(pod, evidence), speed };
 }
 
-export function optionOf(
+function optionOf(
   { pod }: Sample,
   kind: NodeKind,
   { admitting, settings, demands }: Planning,
@@ -73,4 +74,22 @@ export function optionOf(
   if (!isEligible(node, pod.constraints) || !machines.some(({ room }) => holds(room, shape))) return undefined;
   const [, median, late] = demand.forecast.curve.ends;
   return { shape, cost: costOf(node, admitting.settings.pools, shape, secondsOf(shape)) ?? 0, overrun: late / median };
+}
+
+/** Of the nodes that a test may use, the engine keeps it off those that it would crawl on, unless they are the largest. */
+export function isLargeEnough(peakCores: number, { allocatable }: NodeView, eligible: readonly NodeView[]): boolean {
+  const { cpuCores } = allocatable;
+  return !outgrows(peakCores, cpuCores) || eligible.every((other) => other.allocatable.cpuCores <= cpuCores);
+}
+
+/** By kind. */
+export function optionsOf(
+  sample: Sample,
+  kinds: readonly NodeKind[],
+  planning: Planning,
+): ReturnType<typeof optionOf>[] {
+  const options = kinds.map((kind) => optionOf(sample, kind, planning));
+  const usable = kinds.flatMap(({ node }, kind) => (options[kind] ? node : []));
+  const peakCores = Math.min(sample.demand.forecast.peakCores, sample.demand.limitCores);
+  return options.map((option, kind) => (isLargeEnough(peakCores, kinds[kind]!.node, usable) ? option : undefined));
 }

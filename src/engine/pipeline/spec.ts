@@ -122,6 +122,11 @@ export function notBeforeSecondsOf({ spec }: TestRun): number {
   return Number.isNaN(seconds) ? Infinity : seconds;
 }
 
+/** Whether it was made ahead of its time, and so reserves room. */
+export function isReserving(run: TestRun): boolean {
+  return notBeforeSecondsOf(run) > toSeconds(run.metadata.creationTimestamp!);
+}
+
 /** When the run was first free to start. */
 export function originSecondsOf(run: TestRun): number {
   return Math.max(toSeconds(run.metadata.creationTimestamp!), notBeforeSecondsOf(run));

@@ -67,8 +67,8 @@ export class Plans {
       const tracked: Tracked = { run, pods, queued: false };
       this.tracked.set(uid, tracked);
       await this.plan(tracked, latestSeconds);
-      // The next run's plan must see what this one has reserved.
-      if (run.spec.notBefore) this.snapshot = undefined;
+      // The next run's plan should see what this one has reserved, or said of its pods.
+      if ((run.spec.notBefore ?? pods().length > 0) && monotonicSeconds() < latestSeconds) this.snapshot = undefined;
       return tracked.plan;
     }
     known.run = run;

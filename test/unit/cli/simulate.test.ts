@@ -13,6 +13,10 @@ test('--max-nodes grows the pool, and nodes that start sooner end the runs soone
   expect(await simulate('--nodes 0 --max-nodes 3')).toMatch(/on 0 to 3 nodes.*Most nodes.*PAST .* 3\n$/s);
 });
 
+test('a node that has just come is not removed, however short --node-idle is', async () => {
+  expect(JSON.parse(await simulate('--nodes 0 --max-nodes 3 --node-idle 0s -o json')).runs).toHaveLength(80);
+});
+
 test.for([
   ['--nodes 0', 'need --max-nodes'],
   ['--node-idle 1m', 'need --max-nodes'],

@@ -70,6 +70,12 @@ describe('CPU', () => {
     expect([scene.pods['big-1']!.node, scene.pods['big-2']!.node]).toEqual(['large', 'large']);
   });
 
+  test('after a long wait it still takes the large node, if that is free', () => {
+    const scene = new Scene().learn('big', run(50, 12));
+    scene.node('large', { allocatable: size(16, 16) });
+    expect(scene.submit('big-1', { createdSeconds: -1000 }).play().pods['big-1']!.node).toBe('large');
+  });
+
   test('a CPU limit caps the forecast', () => {
     const scene = new Scene().learn('a', run(50, 4));
     times(4, (index) => scene.submit(`a-${index}`, { limits: { cpuCores: 1 } }, run(50, 1)));

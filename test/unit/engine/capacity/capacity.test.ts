@@ -80,6 +80,22 @@ describe('asking', () => {
     expect(cluster.machines.size).toBe(1);
   });
 
+  test.for([
+    [1000, 3],
+    [100, 0],
+  ])('for upcoming tests that their plan leaves waiting %d s for the present node', ([waitSeconds, placeholders]) => {
+    const { cluster, podOf, after } = world();
+    const tests = [0, 0, 1, 1, 1, 1].map((late) => ({
+      pod: podOf(1000),
+      readySeconds: 100,
+      startSeconds: 100 + late * waitSeconds!,
+      reserved: false,
+    }));
+    cluster.send({ type: 'upcoming', testRunUid: 'run', tests });
+    // One of them holds the empty node.
+    expect(after(2)).toBe(placeholders);
+  });
+
   test('for a first node on behalf of upcoming tests, but not of released pods, which ask for themselves', () => {
     const { cluster, podOf, submit, after } = world({ nodes: 0 });
     const tests = ['a', 'b'].map((key) => ({

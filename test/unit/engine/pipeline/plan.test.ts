@@ -6,9 +6,10 @@ import type { TestRun } from '../../../../src/api/testrun.ts';
 import { WarmUps } from '../../../../src/engine/capacity/warm-up.ts';
 import { Engine } from '../../../../src/engine/engine.ts';
 import { ClusterWatcher } from '../../../../src/engine/pipeline/cluster.ts';
-import { planRun, predictionOf, upcomingOf } from '../../../../src/engine/pipeline/plan.ts';
+import { type Plan, planRun, predictionOf, upcomingOf } from '../../../../src/engine/pipeline/plan.ts';
 import { Demands } from '../../../../src/planner/demand.ts';
 import { finish } from '../../../../src/planner/pipeline/problem.ts';
+import type { NodeView } from '../../../../src/pods/views.ts';
 import { mean } from '../../../../src/profile/statistics.ts';
 import { VirtualCluster } from '../../../../src/simulator/cluster.ts';
 import { playRun } from '../../../../src/simulator/pipeline.ts';
@@ -179,30 +180,38 @@ describe('auto shards', () => {
 
 describe("other runs' work that has no node yet", () => {
   /** Nodes that each hold one test of 300 s, at any count of shards. */
-  function cluster(count = 1) {
-    const library = libraryOf([1, 2, 1, 2].map((shards) => ['a', { ...lasting(300), shards }]));
-    const { nodes, planner } = stageOf({ nodes: nodesOf(count, 4), library });
+  function cluster(count = 1, more: NodeView[] = []) {
+    const library = libraryOf([]);
+    for (const namespace of ['ci', 'other'])
+      for (const shards of [1, 2, 1, 2]) library.add({ namespace, key: 'bench/a' }, { ...lasting(300), shards });
+    const { nodes, planner } = stageOf({ nodes: [...nodesOf(count, 4), ...more], library });
     const engine = new Engine({ planner, profiles: library });
     const virtual = new VirtualCluster(engine, { sampleSeconds: Infinity });
     virtual.nowSeconds = 1000;
     for (const node of nodes) virtual.addNode(node);
     let runs = 0;
-    /** Plans a run and tells the engine, as the operator does. Returns its start, in tests' lengths from now. */
-    return (spec: object = {}, shards = 1) => {
-      const run = runOf([{ name: 'a', shards, resources: { requests: { cpu: 3 } } }]);
+    let last: TestRun;
+    /** In tests' lengths from now. */
+    const startOf = (plan: Plan) => Math.round((plan.tests.get('a')!.startSeconds - 1000) / 300);
+    /** Plans a run and tells the engine, as the operator does. Returns its start. */
+    function add({ namespace = 'ci', priority = 0, quotas = [], ...spec }: any = {}, shards = 1) {
+      const run = (last = runOf([{ name: 'a', shards, resources: { requests: { cpu: 3 } } }]));
       const name = `run-${++runs}`;
-      Object.assign(run.metadata, { name, uid: name, creationTimestamp: new Date(runs * 1000) });
+      Object.assign(run.metadata, { namespace, name, uid: name, creationTimestamp: new Date((900 + runs) * 1000) });
       Object.assign(run.spec, { suite: 'bench', ...spec });
-      const plan = planOf(run, [], { nodes, library, engine });
+      const plan = planOf(run, quotas, { nodes, library, engine });
       if (run.spec.notBefore)
         virtual.send({ type: 'upcoming', testRunUid: name, tests: upcomingOf(plan, () => false) });
       for (const { pod, advice } of run.spec.notBefore ? [] : plan.pods.values()) {
-        virtual.submit({ ...pod, uid: pod.name, createdSeconds: runs }, lasting(300));
+        virtual.submit({ ...pod, priority, uid: pod.name, createdSeconds: 900 + runs }, lasting(300));
         virtual.send({ type: 'advice', uid: pod.name, advice });
       }
       virtual.play(1000);
-      return Math.round((plan.tests.get('a')!.startSeconds - 1000) / 300);
-    };
+      return startOf(plan);
+    }
+    const edit = (spec: object) =>
+      startOf(planOf({ ...last, spec: { ...last.spec, ...spec } }, [], { nodes, library, engine }));
+    return Object.assign(add, { edit });
   }
 
   test.for([{}, { deadline: '1h' }])('delays a run that is behind it in the queue: %o', (spec) => {
@@ -219,8 +228,41 @@ describe("other runs' work that has no node yet", () => {
   test('does not delay a run with less slack', () => {
     const add = cluster();
     add({ deadline: '10h' }, 20);
-    expect(add({ deadline: '1h' })).toBeLessThanOrEqual(2);
+    expect(add({ deadline: '1h' })).toBe(1);
     expect(add({ deadline: '20h' })).toBe(21);
+  });
+
+  test('nor one whose deadline the engine has yet to hear of', () => {
+    const add = cluster();
+    add({}, 6);
+    expect([add(), add.edit({}), add.edit({ deadline: '1h' })]).toEqual([6, 6, 1]);
+  });
+
+  test('nor a new one, where all pods have a default priority', () => {
+    const add = cluster();
+    add({ priority: 1000 }, 6);
+    expect(add({ priority: 1000, deadline: '1h' })).toBe(1);
+  });
+
+  test('is not expected on nodes that are too small for it', () => {
+    const add = cluster(1, nodesOf(20, 2, 'small'));
+    expect([1, 2, 3, 4].map(() => add())).toEqual([0, 1, 2, 3]);
+  });
+
+  test.for([
+    ['ci', [{ spec: { hard: { cpu: '4' } } }], 0],
+    ['other', [], 0],
+    ['ci', [], 1],
+  ])('keeps no more room than the engine would: reserved by %s under %j', ([namespace, quotas, start]) => {
+    const add = cluster(4);
+    add({ namespace, quotas, notBefore: toTimestamp(1010) }, 4);
+    expect(add()).toBe(start);
+  });
+
+  test('does not take the turn of an earlier reservation that has just come due', () => {
+    const add = cluster();
+    add({ notBefore: toTimestamp(1001), deadline: '1h' });
+    expect(add({ notBefore: toTimestamp(1000) })).toBe(0);
   });
 
   test('takes turns when several runs reserve the same room, and keeps a run out that would not end in time', () => {
