@@ -7,7 +7,7 @@ import type { Decision, Facts, Refusal, Step } from '../../engine/pipeline/facts
 import type { Standing } from '../../engine/pipeline/group.ts';
 import { noticesOf } from '../../engine/pipeline/notices.ts';
 import { isPinned, observePod, resultOf, type Result, type TestPod } from '../../engine/pipeline/observe.ts';
-import { predictionOf, type Plan } from '../../engine/pipeline/plan.ts';
+import { predictionOf, replanSeconds, type Plan } from '../../engine/pipeline/plan.ts';
 import { holdOf, reconcile } from '../../engine/pipeline/reconcile.ts';
 import { mostShardsOf, originSecondsOf } from '../../engine/pipeline/spec.ts';
 import { hasCode, isRefusal, KubeError } from '../../kube/errors.ts';
@@ -87,7 +87,10 @@ export class RunWorker {
     const decision = await this.decide(run, podsNow(), standing, plan);
     const changes = changesOf(run.status, decision.status);
     const fields = Object.keys(changes);
-    const wakeSeconds = Math.max(0.01, decision.wakeSeconds - context.nowSeconds());
+    const replanAt = plan ? replanSeconds(plan, { ...run, status: decision.status }) : Infinity;
+    // A replan that is due has been asked for, and wakes the run when it is made.
+    const dueSeconds = Math.min(decision.wakeSeconds, replanAt > context.nowSeconds() ? replanAt : Infinity);
+    const wakeSeconds = Math.max(0.01, dueSeconds - context.nowSeconds());
     const nextSeconds = isFinal(decision.status.phase) ? wakeSeconds : Math.min(wakeSeconds, REVIEW_SECONDS);
     if (decision.steps.length === 0 && fields.every((field) => DETAILS.has(field))) {
       if (fields.length === 0) return nextSeconds;
