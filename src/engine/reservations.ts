@@ -15,6 +15,8 @@ interface Reservation {
   /** When to plan it again or, once withdrawn, to drop it. */
   dueSeconds: number;
   withdrawn: boolean;
+  /** It takes the place of one that had room, and has not been planned yet. */
+  inherits: boolean;
 }
 
 /** The nodes on which one namespace keeps room, in the order that it took them. */
@@ -28,6 +30,10 @@ interface Holding {
 
 /** A reservation that is due outlives its withdrawal by this long, so that its pod can arrive and take it up. */
 const HANDOVER_SECONDS = 5;
+
+function isKept({ booking, inherits }: Reservation): boolean {
+  return booking !== undefined || inherits;
+}
 
 /**
  * The tests that TestRuns have announced, and the room that is kept for the reserved ones. That room costs its author
@@ -59,8 +65,10 @@ export class AdvanceReservations {
     if (tests.length > 0) this.announced.set(run, tests);
     else this.announced.delete(run);
     const wanted = new Map(tests.filter(({ reserved }) => reserved).map((test) => [test.pod.uid, test]));
+    const hadRoom = new Set<string>();
     for (const reservation of this.byRun.get(run) ?? []) {
       const { pod, startSeconds, mostNodes } = reservation.test;
+      if (isKept(reservation)) hadRoom.add(pod.uid);
       const again = wanted.get(pod.uid);
       if (again?.startSeconds === startSeconds && again.mostNodes === mostNodes && !reservation.withdrawn)
         wanted.delete(pod.uid);
@@ -71,7 +79,7 @@ export class AdvanceReservations {
       }
     }
     for (const test of wanted.values()) {
-      const reservation = { test, run, dueSeconds: nowSeconds, withdrawn: false };
+      const reservation = { test, run, dueSeconds: nowSeconds, withdrawn: false, inherits: hadRoom.has(test.pod.uid) };
       this.byRun.set(run, (this.byRun.get(run) ?? new Set()).add(reservation));
       this.timers.push(reservation);
     }
@@ -85,7 +93,7 @@ export class AdvanceReservations {
     else this.announced.delete(testRunUid);
     for (const reservation of this.byRun.get(testRunUid) ?? []) {
       if (!isIt(reservation.test)) continue;
-      const wasKept = reservation.booking !== undefined;
+      const wasKept = isKept(reservation);
       this.drop(reservation);
       return wasKept;
     }
@@ -106,6 +114,7 @@ export class AdvanceReservations {
         continue;
       }
       const { node: former, test } = reservation;
+      reservation.inherits = false;
       this.liftLater(reservation, nowSeconds);
       this.unbook(reservation);
       ledger.cancelReservations();

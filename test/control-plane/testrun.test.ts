@@ -79,13 +79,17 @@ async function tenant(use = 'any', labels = {}) {
       kubelet.finish({ namespace, name: (await inPhase(name, test, 'Running')).pod }, ending),
     plays: () => [...kubelet.plays.values()].filter(({ pod }) => pod.metadata!.namespace === namespace),
     /** Stores a profile of flat runs, and waits until plans use it. */
-    async teach(test: string, runs: { seconds: number; cpu?: number; nodeClass?: string; shards?: number }[]) {
+    async teach(
+      test: string,
+      runs: { seconds: number; cpu?: number; nodeClass?: string; shards?: number }[],
+      samples = 2,
+    ) {
       const identity = { namespace, key: `suite/${test}` };
       let profile;
       for (const { seconds, cpu = 1, ...rest } of [runs, runs, runs, runs].flat()) {
         const run = {
-          stepSeconds: seconds / 2,
-          cpuCores: [cpu, cpu],
+          stepSeconds: seconds / samples,
+          cpuCores: Array(samples).fill(cpu),
           memoryBytes: [],
           endedSeconds: Date.now() / 1000,
         };
@@ -413,8 +417,9 @@ describe.concurrent('a TestRun', () => {
     const runs = await tenant('shards');
     const counts = (setup: number, work: number) =>
       [1, 2].map((shards) => ({ shards, seconds: setup + work / shards, cpu: 0.9 }));
-    await runs.teach('cheap', counts(10, 1000));
-    await runs.teach('costly', counts(1000, 80));
+    // Of a test that is barely sampled, the engine would start only two shards at a time.
+    await runs.teach('cheap', counts(10, 1000), 60);
+    await runs.teach('costly', counts(1000, 80), 60);
     const auto = { shards: 'auto', maxShards: 16, ...cores(1) };
     await runs.create('run', [
       { name: 'cheap', ...auto },

@@ -10,7 +10,8 @@ import { sharedCluster } from '../support/node/shared.ts';
 import { runToEnd, untilLearned } from '../support/testruns.ts';
 
 const cluster = sharedCluster();
-const SUITES = ['api', 'pods'];
+/** Each takes seconds of CPU. The pod also pays for starting its containers, and its start is a whole second. */
+const SUITES = ['profile', 'simulator'];
 
 // Runs a folder of this project's unit tests, then prints what the kernel says that the process used. Test files run
 // in threads, so that one process is all there is to account for. The pause lets the last second be sampled.
@@ -83,8 +84,8 @@ describe.each(SUITES)('the profile of %s', (suite) => {
 });
 
 test('the next run is sized from the profile, and goes through both gates', async () => {
-  await untilLearned(cluster, namespace, 'own/api');
-  const second = await runToEnd(cluster, testRun('second', ['api']));
+  await untilLearned(cluster, namespace, 'own/profile');
+  const second = await runToEnd(cluster, testRun('second', ['profile']));
   await expectSuccess(second);
   const { spec, status } = (await cluster.client.get(PODS, { namespace, name: second.status!.tests![0]!.pod! }))!;
   expect(spec!.schedulerName).toBe('past');

@@ -32,3 +32,15 @@ test('against its own work it holds every node, and keeps its place as it slips'
 test('it holds no more nodes than its quota could fill', () => {
   expect([1, 0].map((mostNodes) => startedAtOnce(hoarded(3, mostNodes), 'other'))).toEqual([3, 4]);
 });
+
+test('a pod takes up its reservation even if that was announced anew a moment before', () => {
+  const scene = new Scene().learn('nightly', run(500, 3)).learn('long', run(2000, 3));
+  const announce = (startSeconds: number) => {
+    const pod = scene.pod('nightly-1', { uid: 'upcoming' });
+    scene.cluster.send({ type: 'upcoming', testRunUid: 'run', tests: [{ pod, startSeconds, reserved: true }] });
+  };
+  announce(60);
+  scene.play(1).submit('long-1', { namespace: 'other' }).play(60);
+  announce(60.01);
+  expect(scene.submit('nightly-1', { testRunUid: 'run' }).play(70).order()).toEqual(['nightly-1']);
+});
