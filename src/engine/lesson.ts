@@ -16,7 +16,8 @@ interface Pace {
 
 const KUBELET_PACE: Pace = { lastGapSeconds: 10, patienceSeconds: 15, lagSeconds: 30 };
 const PACES: Record<UsageSourceName, Pace> = {
-  agent: { lastGapSeconds: 0.01, patienceSeconds: 4, lagSeconds: 3 },
+  // A pod's end is rounded down to a whole second, and its highest memory may come in the rest of that second.
+  agent: { lastGapSeconds: -1, patienceSeconds: 4, lagSeconds: 3 },
   prometheus: KUBELET_PACE,
   'metrics-server': KUBELET_PACE,
 };
@@ -83,7 +84,10 @@ export class Lesson {
     // The retry of a test that ran out of memory is about to be sized.
     if (outcome === 'oom') return seenSeconds;
     const { sampledSeconds } = this.recording;
-    if (sampledSeconds > 0 && durationSeconds - sampledSeconds < this.pace.lastGapSeconds) return seenSeconds;
+    const gapSeconds = durationSeconds - sampledSeconds;
+    // A sample that stops exactly at the end was cut off by it.
+    if (sampledSeconds > 0 && (gapSeconds < this.pace.lastGapSeconds || Math.abs(gapSeconds) < 1e-5))
+      return seenSeconds;
     // A source that lags is waited for as long as it still delivers.
     return Math.min(
       Math.max(seenSeconds, this.lastSampleSeconds) + this.pace.patienceSeconds,

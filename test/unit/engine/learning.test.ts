@@ -100,6 +100,12 @@ describe('a run', () => {
     expect(scene.learner.nextStepSeconds()).toBe(Infinity);
   });
 
+  test('waits for the rest of its last second, which its end leaves out', () => {
+    const scene = new Scene().sample(0, 4.2, 1).end(4);
+    expect(scene.step(4.9)).toBeUndefined();
+    expect(scene.sample(4.2, 5.2, 1, { kernelPeakBytes: 3 * GIB }).step(5.3)!.kernelPeakBytes).toBe(3 * GIB);
+  });
+
   test('starts with its first user container, and its start lag with the opening of its gate', () => {
     const scene = new Scene({ initGate: 'open', boundSeconds: START - 60, openedSeconds: START - 3 });
     scene.sample(-2, -1, 7).sample(-1, 1, 2).sample(1, 3, 2).end(3);
