@@ -36,6 +36,8 @@ export class Lesson {
   private pace = KUBELET_PACE;
   /** The node's clock is at least this far ahead of ours: nothing is seen before it happens. */
   private leastSkewSeconds: number;
+  /** The age that the samples reach. */
+  private sampledSeconds = 0;
   private lastSampleSeconds = -Infinity;
   private ending?: { outcome: Outcome; durationSeconds: number; seenSeconds: number };
 
@@ -56,6 +58,7 @@ export class Lesson {
       sample.containers,
     );
     this.pace = PACES[sample.source];
+    this.sampledSeconds = Math.max(this.sampledSeconds, sample.toSeconds - startedSeconds);
     this.leastSkewSeconds = Math.max(this.leastSkewSeconds, sample.toSeconds - nowSeconds);
     this.lastSampleSeconds = nowSeconds;
   }
@@ -83,7 +86,7 @@ export class Lesson {
     const { outcome, durationSeconds, seenSeconds } = this.ending!;
     // The retry of a test that ran out of memory is about to be sized.
     if (outcome === 'oom') return seenSeconds;
-    const { sampledSeconds } = this.recording;
+    const { sampledSeconds } = this;
     const gapSeconds = durationSeconds - sampledSeconds;
     // A sample that stops exactly at the end was cut off by it.
     if (sampledSeconds > 0 && (gapSeconds < this.pace.lastGapSeconds || Math.abs(gapSeconds) < 1e-5))

@@ -60,11 +60,6 @@ export class Recording {
   private readonly usage = new Track(2 * MAX_STEPS);
   private saturation?: Track;
 
-  /** The age that the samples reach. */
-  get sampledSeconds(): number {
-    return this.usage.endSeconds;
-  }
-
   add(fromAgeSeconds: number, toAgeSeconds: number, usage: Usage, containers?: Record<string, Usage>): void {
     if (toAgeSeconds <= 0) return;
     const newSeconds = Math.max(0, toAgeSeconds - Math.max(fromAgeSeconds, this.usage.endSeconds));

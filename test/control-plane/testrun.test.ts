@@ -96,6 +96,13 @@ async function tenant(use = 'any', labels = {}) {
         profile = withRun(profile, identity, { ...run, ...rest, outcome: 'complete' });
       }
       await cluster.client.create(TEST_PROFILES, toTestProfile(profile!));
+      await until('a plan that uses the profile', async () => {
+        const spec = { suite: 'suite', notBefore: '2099-01-01T00:00:00Z', tests: [{ name: test, image: 'busybox' }] };
+        const probe = await cluster.client.create(TEST_RUNS, { metadata: { namespace, generateName: 'probe-' }, spec });
+        const { status } = await when(probe.metadata.name!, 'a status', () => true);
+        await cluster.client.delete(TEST_RUNS, refOf(probe));
+        return status.predictedFinish;
+      });
     },
   };
 }
@@ -151,7 +158,7 @@ describe.concurrent('at apply', () => {
 });
 
 describe.concurrent('a TestRun', () => {
-  test('runs in order of needs, with shards, retries, skips, Events and kubectl wait', async () => {
+  test('runs in order of needs, with shards, retries, skips, Events and kubectl wait', async (context) => {
     const runs = await tenant();
     const kubectl = (...args: string[]) => cluster.kubectl([...args, `--namespace=${runs.namespace}`]);
     await runs.create('run', [
@@ -171,7 +178,7 @@ describe.concurrent('a TestRun', () => {
     expect(played('unit').map(shardOf).sort()).toEqual(['0/2', '1/2']);
     expect(played('unit')[0]!.boundSeconds).toBeGreaterThan(played('build')[0]!.endedSeconds!);
     expect(played('broken').map(({ pod }) => pod.spec!.schedulerName)).toEqual(['past', 'past']);
-    await expect
+    await context.expect
       .poll(async () => (await cluster.client.list(EVENTS, runs)).map(({ reason }) => reason), { timeout: 30_000 })
       .toEqual(expect.arrayContaining(['Started', 'Retrying', 'TestFailed', 'Failed']));
   });
@@ -329,7 +336,7 @@ describe.concurrent('a TestRun', () => {
     expect(await outcome('1m')).toEqual(['node-6', 1, 'Unmeetable']);
   });
 
-  test('says at once when the runs ahead of it leave no time for its deadline', async () => {
+  test('says at once when the runs ahead of it leave no time for its deadline', async (context) => {
     await cluster.addNodes(1, { cpu: '4', labels: { use: 'queue' } });
     const runs = await tenant('queue');
     await runs.teach('a', [{ seconds: 600, cpu: 3 }]);
@@ -339,7 +346,7 @@ describe.concurrent('a TestRun', () => {
       await runs.when(name, 'a pod', (run) => entry(run, 'a').phase !== 'Pending');
     }
     const verdictOf = async (name: string) => condition(await runs.get(name), 'DeadlineMet').reason;
-    await expect
+    await context.expect
       .poll(() => Promise.all(names.map(verdictOf)), { timeout: 20_000 })
       .toEqual(['OnTrack', 'OnTrack', 'OnTrack', 'Unmeetable', 'Unmeetable']);
     const { status } = await runs.get('three');
